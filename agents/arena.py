@@ -11,7 +11,7 @@ from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.envs.chance import Stream, derive
 from kortspil.envs.games import Games
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import LIVE
+from kortspil.envs.outcomes import LIVE
 from kortspil.errors import InputError
 
 CALLER = -1  # In a seating: a seat that the arena leaves to whoever called it.

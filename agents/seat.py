@@ -14,7 +14,7 @@ from kortspil.envs.arrays import Array, Ints
 from kortspil.envs.chance import derive_each
 from kortspil.envs.episodes import Episodes
 from kortspil.envs.games import Games
-from kortspil.envs.ledger import LIVE, TEAMS
+from kortspil.envs.outcomes import LIVE, TEAMS
 from kortspil.envs.partners.board import SEATS
 from kortspil.envs.partners.games import PartnersSpec
 from kortspil.envs.single import SingleEnv

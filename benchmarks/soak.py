@@ -16,7 +16,7 @@ from kortspil.envs.arrays import Array, Bytes
 from kortspil.envs.catalog import build_spec
 from kortspil.envs.chance import derive
 from kortspil.envs.games import Games
-from kortspil.envs.ledger import LIVE, WON
+from kortspil.envs.outcomes import LIVE, WON
 
 BATCH = 128
 ROUNDS = 2000  # Steps of the batch under each variant.

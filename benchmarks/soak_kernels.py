@@ -9,7 +9,8 @@ from kortspil.envs.kernel import kernel
 from kortspil.envs.klondike import state as klondike
 from kortspil.envs.klondike.actions import RESIGN_ACTION
 from kortspil.envs.klondike.cards import DECK, SUITS
-from kortspil.envs.ledger import LIVE, LOST, TRUNCATED, WON, Entry
+from kortspil.envs.ledger import Entry
+from kortspil.envs.outcomes import LIVE, LOST, TRUNCATED, WON
 from kortspil.envs.partners import state as partners
 from kortspil.envs.partners.board import DEEPEST, GOAL, HOME, PIECES, QUARTER, SEATS, START, TRACK
 

@@ -7,10 +7,8 @@ import numpy as np
 from kortspil.envs.arrays import Array, Bytes, Ints, record_dtype
 from kortspil.envs.chance import deal_key
 from kortspil.envs.kernel import kernel
+from kortspil.envs.outcomes import LIVE, LOST, NOT_STARTED, TEAMS, TRUNCATED, WON  # noqa: F401
 
-# Outcomes. WON and LOST are those of team 0: the Klondike player, or seats 0 and 2.
-NOT_STARTED, LIVE, WON, LOST, TRUNCATED = range(5)
-TEAMS = 2
 TO_MOVE = -1  # In place of a seat: whichever is to move.
 NONE_REFUSED = -1
 

@@ -8,8 +8,8 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.env_logger import EnvLogger
 
 from kortspil.envs.arrays import Bytes
-from kortspil.envs.ledger import LIVE, TEAMS, TRUNCATED, WON
 from kortspil.envs.one_game import OneGame
+from kortspil.envs.outcomes import LIVE, TEAMS, TRUNCATED, WON
 from kortspil.envs.partners.board import SEATS
 from kortspil.envs.partners.cards import NO_CARD
 from kortspil.envs.partners.games import PartnersGames, PartnersSpec

@@ -7,8 +7,8 @@ import numpy as np
 
 from kortspil.envs.arrays import Bytes
 from kortspil.envs.episodes import Episodes
-from kortspil.envs.ledger import LOST, NOT_STARTED, TRUNCATED, WON
 from kortspil.envs.one_game import OneGame
+from kortspil.envs.outcomes import LOST, NOT_STARTED, TRUNCATED, WON
 from kortspil.envs.rendering import RENDER_METADATA, Renderer
 from kortspil.envs.spaces import observation_space_for
 from kortspil.envs.start import plan_start

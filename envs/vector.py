@@ -13,7 +13,7 @@ from kortspil.envs.chance import checked_seed
 from kortspil.envs.episodes import Episodes
 from kortspil.envs.games import checked_count
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import LIVE, LOST, TRUNCATED, WON
+from kortspil.envs.outcomes import LIVE, LOST, TRUNCATED, WON
 from kortspil.envs.rendering import RENDER_METADATA, Renderer
 from kortspil.envs.spaces import observation_space_for
 from kortspil.envs.start import plan_start

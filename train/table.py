@@ -9,7 +9,7 @@ from kortspil.agents.loading import load_player
 from kortspil.agents.protocol import Player
 from kortspil.envs.arrays import Flags, Ints
 from kortspil.envs.games import Games
-from kortspil.envs.ledger import LIVE, TEAMS, TRUNCATED, WON
+from kortspil.envs.outcomes import LIVE, TEAMS, TRUNCATED, WON
 from kortspil.train.lineup import SELF, Lineup
 
 _LEARNER = 0  # Its index among the arena's players.

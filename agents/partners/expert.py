@@ -18,7 +18,7 @@ from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.chance import derive
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.actions import ACTIONS
 from kortspil.envs.partners.board import has_won
 from kortspil.envs.partners.rules import advance, end_move, play

@@ -25,7 +25,7 @@ from kortspil.agents.partners.tactics import (
 from kortspil.agents.value_network import Features
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.board import (
     BACK_STEPS,
     GOAL,

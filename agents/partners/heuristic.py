@@ -34,7 +34,7 @@ from kortspil.agents.partners.tactics import (
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.board import (
     BACK_STEPS,
     GOAL,

@@ -22,7 +22,8 @@ from kortspil.envs.klondike.observation import layout, observe, restore
 from kortspil.envs.klondike.position import format_position, parse_position
 from kortspil.envs.klondike.rules import cards_on_foundations, deal, is_won, list_moves, play
 from kortspil.envs.klondike.state import MAX_MOVES, KlondikeRules, State, blank_state
-from kortspil.envs.ledger import LOST, WON, Entry, finish, show_mask
+from kortspil.envs.ledger import Entry, finish, show_mask
+from kortspil.envs.outcomes import LOST, WON
 from kortspil.envs.spec import Position, Spec
 
 

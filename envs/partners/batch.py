@@ -6,7 +6,8 @@ from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.envs.chance import derive, pick_legal
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import LOST, TEAMS, TO_MOVE, TRUNCATED, WON, Entry, finish, show_mask
+from kortspil.envs.ledger import TO_MOVE, Entry, finish, show_mask
+from kortspil.envs.outcomes import LOST, TEAMS, TRUNCATED, WON
 from kortspil.envs.partners.actions import ACTIONS
 from kortspil.envs.partners.board import has_won, lead, wide
 from kortspil.envs.partners.observation import observe, observe_state

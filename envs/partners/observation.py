@@ -8,7 +8,7 @@ from kortspil.envs.arrays import Bytes
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
 from kortspil.envs.layout import Field, Layout
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.actions import SEVEN_STEPS
 from kortspil.envs.partners.board import (
     GOAL,

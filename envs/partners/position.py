@@ -13,7 +13,7 @@ from kortspil.envs.arrays import Array
 from kortspil.envs.chance import derive
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.actions import ACTIONS, SEVEN_STEPS, USES
 from kortspil.envs.partners.arguments import MOST_DEALS
 from kortspil.envs.partners.board import DEEPEST, GOAL, HOME, PIECES, QUARTER, SEATS, START, TRACK

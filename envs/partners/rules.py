@@ -3,7 +3,7 @@
 from kortspil.envs.arrays import Ints
 from kortspil.envs.chance import below, derive, shuffle
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.actions import (
     CARD_OF,
     FIRST_OUT,

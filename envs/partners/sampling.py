@@ -3,7 +3,7 @@
 from kortspil.envs.arrays import Bytes
 from kortspil.envs.chance import derive, shuffle
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.board import DEEPEST, HOME, PIECES, SEATS, around, partner_of, wide
 from kortspil.envs.partners.cards import BACK_FOUR, CARDS, NO_CARD
 from kortspil.envs.partners.observation import BASE, PLACE_DIGITS, View, sees, view_of

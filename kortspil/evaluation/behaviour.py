@@ -9,7 +9,7 @@ from kortspil.envs.arrays import Array, Bytes, Ints, record_dtype
 from kortspil.envs.games import Games
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.actions import CARD_OF
 from kortspil.envs.partners.board import (
     BOARD,

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from kortspil.envs.catalog import GAMES, build_spec, resolve_id, spec_for
 from kortspil.envs.games import checked_count
-from kortspil.envs.ledger import TEAMS
+from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.spec import Spec
 from kortspil.errors import InputError, quoted, unknown
 

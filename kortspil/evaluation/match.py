@@ -17,7 +17,7 @@ from kortspil.agents.arena import AgentError, Arena
 from kortspil.agents.protocol import LineError, OnePerSeat, Player
 from kortspil.envs.arrays import Array, Ints
 from kortspil.envs.chance import Stream, derive
-from kortspil.envs.ledger import LOST, TEAMS, WON
+from kortspil.envs.outcomes import LOST, TEAMS, WON
 from kortspil.envs.spec import Position, Spec
 from kortspil.errors import InputError
 from kortspil.evaluation.behaviour import Onlooker, total

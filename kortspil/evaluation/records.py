@@ -13,7 +13,7 @@ from kortspil.envs.arrays import Bytes
 from kortspil.envs.catalog import GYMNASIUM_IDS, PETTINGZOO_IDS, build_spec
 from kortspil.envs.chance import KEY_BITS, Stream
 from kortspil.envs.games import Games
-from kortspil.envs.ledger import LIVE, LOST, TEAMS, TRUNCATED, WON
+from kortspil.envs.outcomes import LIVE, LOST, TEAMS, TRUNCATED, WON
 from kortspil.envs.spec import Position, Spec
 from kortspil.errors import InputError, quoted
 from kortspil.files import located, read_json_lines

@@ -8,7 +8,7 @@ import numpy as np
 
 from kortspil import __version__
 from kortspil.envs.arrays import Array
-from kortspil.envs.ledger import LOST, TRUNCATED, WON
+from kortspil.envs.outcomes import LOST, TRUNCATED, WON
 from kortspil.evaluation.behaviour import describe, total
 from kortspil.evaluation.deals import Deals
 from kortspil.evaluation.hindsight import Hindsight

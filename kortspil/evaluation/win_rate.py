@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from kortspil.envs.chance import Stream
-from kortspil.envs.ledger import LOST, TRUNCATED, WON
+from kortspil.envs.outcomes import LOST, TRUNCATED, WON
 from kortspil.errors import InputError
 from kortspil.evaluation.conditions import game_of
 from kortspil.evaluation.deals import DealSource, choose_deals

@@ -10,7 +10,7 @@ from PIL import Image
 
 from kortspil.envs.drawing import pixels, svg
 from kortspil.envs.games import Games
-from kortspil.envs.ledger import LIVE
+from kortspil.envs.outcomes import LIVE
 from kortspil.envs.rendering import Look
 from kortspil.errors import InputError
 from kortspil.evaluation.records import Record

@@ -16,7 +16,7 @@ from kortspil.agents.naming import parse_agent
 from kortspil.envs.arrays import Ints
 from kortspil.envs.chance import checked_seed
 from kortspil.envs.drawing import svg
-from kortspil.envs.ledger import LIVE
+from kortspil.envs.outcomes import LIVE
 from kortspil.envs.rendering import Look
 from kortspil.envs.spec import Position
 from kortspil.errors import InputError

@@ -5,7 +5,7 @@ from kortspil.agents.arena import AgentError, Arena
 from kortspil.agents.loading import load_player
 from kortspil.envs.catalog import spec_for
 from kortspil.envs.chance import Stream
-from kortspil.envs.ledger import TRUNCATED
+from kortspil.envs.outcomes import TRUNCATED
 
 
 class Counting:

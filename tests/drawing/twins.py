@@ -5,7 +5,7 @@ import copy
 import numpy as np
 
 from kortspil.envs.catalog import spec_for
-from kortspil.envs.ledger import LIVE
+from kortspil.envs.outcomes import LIVE
 
 
 def random_game(env_id, seed, moves, **arguments):

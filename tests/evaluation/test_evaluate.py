@@ -13,7 +13,7 @@ import pytest
 import kortspil
 from kortspil import agents
 from kortspil.agents.arena import AgentError
-from kortspil.envs.ledger import WON
+from kortspil.envs.outcomes import WON
 from kortspil.errors import InputError
 from kortspil.evaluation import evaluate, read_records
 from kortspil.evaluation.clock import Clock

@@ -11,7 +11,7 @@ from kortspil import agents
 from kortspil.envs.catalog import spec_for
 from kortspil.envs.drawing import svg
 from kortspil.envs.klondike.cards import CARD_NAMES
-from kortspil.envs.ledger import LIVE, WON
+from kortspil.envs.outcomes import LIVE, WON
 from kortspil.envs.rendering import Look
 from tests.drawing.test_text import ENDGAME
 from tests.drawing.twins import twin_of
