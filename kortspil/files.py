@@ -5,11 +5,15 @@ import json
 import math
 import os
 import re
+import shutil
+import time
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar, cast
+from uuid import uuid4
 
 import yaml
 
@@ -19,7 +23,9 @@ MAX_TEXT = 4_000_000  # Characters in a file that is read whole, or in one line 
 MAX_YAML_TEXT = 64_000
 MAX_YAML_VALUES = 10_000  # Once aliases are expanded.
 MAX_NESTING = 32
+DRAFT_SUFFIX = ".part"
 
+_MOVE_ATTEMPTS, _MOVE_PAUSE_SECONDS = 100, 0.05
 _TOO_DEEP = f"lists and mappings are nested more than {MAX_NESTING} deep"
 _INVISIBLE = "\ufeff\x1a"  # A byte-order mark, left inside joined files, and DOS's end of file.
 _NOT_TEXT = re.compile("[\0\ufffd]")
@@ -219,14 +225,20 @@ _PlainLoader.add_constructor("tag:yaml.org,2002:float", _number)
 
 @contextmanager
 def open_atomically(path: Path) -> Iterator[BinaryIO]:
-    """Leaves the old file or the new one, whatever ends the process or fills the disk."""
-    draft = path.with_name(f".{path.name}.part")
+    """Leaves the old file or the new one, whatever ends the process or fills the disk.
+
+    It writes through a symlink. Each writer has a draft of its own, so two never mix.
+    """
+    path = real_path(path)
+    draft = hidden_beside(path, f"{uuid4().hex[:8]}{DRAFT_SUFFIX}")
     try:
-        with draft.open("wb") as file:
+        with draft.open("xb") as file:
+            with suppress(OSError):
+                shutil.copymode(path, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        move_over(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -234,3 +246,46 @@ def open_atomically(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, content: bytes) -> None:
     with open_atomically(path) as file:
         file.write(content)
+
+
+def move_over(source: Path, target: Path) -> None:
+    """Renames a file. Windows refuses while a reader has either open, so this waits a little."""
+    for _ in range(_MOVE_ATTEMPTS - 1):
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(_MOVE_PAUSE_SECONDS)
+    source.replace(target)
+
+
+def real_path(path: Path | str) -> Path:
+    """Where a path leads. Unlike `Path.resolve`, it takes a loop of symlinks."""
+    return Path(os.path.realpath(path))
+
+
+def hidden_beside(path: Path, ending: str) -> Path:
+    """A name for a file's draft or lock, which is short however long the file's own is."""
+    return path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}.{ending}")
+
+
+@contextmanager
+def exclusively(lock_file: Path, refusal: str, *, tidy: bool = True) -> Iterator[None]:
+    """Keeps other processes out. The system frees the lock however this one ends.
+
+    `tidy` removes the lock's file afterwards, which leaves a moment in which two could get in.
+    """
+    from filelock import FileLock, Timeout  # It is slow to import, and few commands need it.
+
+    lock = FileLock(lock_file, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(refusal) from None
+    try:
+        yield
+    finally:
+        if tidy:
+            with suppress(OSError):  # On Windows it is open, and the library removes it.
+                lock_file.unlink()
+        lock.release()

@@ -1,10 +1,11 @@
 """Validated settings: the one mechanism behind rules, configs and stored manifests."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, Self
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, ClassVar, Self, get_type_hints
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
 
 from kortspil.errors import InputError, quoted, unknown
 
@@ -51,3 +52,40 @@ def explain(error: ValidationError) -> str:
     else:
         problem = f"{first['msg']}, not {quoted(first['input'])}."
     return f"{path}: {problem}" if path else problem
+
+
+def check_options(
+    name: str,
+    builder: Callable[..., Any],
+    options: Mapping[str, Any],
+    *,
+    taken: Collection[str] = (),
+    types: Mapping[str, Any] | None = None,
+    prefix: str = "Option ",
+) -> None:
+    """Refuses the options that a class, called `name` in messages, cannot be built with.
+
+    `taken` are the parameters that the caller fills itself. With `types`, even empty, values are
+    checked too: against those, and otherwise against the class's annotations.
+    """
+    parameters = inspect.signature(builder).parameters.values()
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    known = [each.name for each in parameters if each.name not in taken]
+    for key in options:
+        if key not in known and not takes_any:
+            raise InputError(unknown(f"option of {name}", key, known))
+    if types is None or not options:
+        return
+    hints = _annotations(builder) | dict(types)
+    strictly = ConfigDict(strict=True, arbitrary_types_allowed=True)
+    for key in filter(hints.__contains__, options):
+        try:
+            TypeAdapter(hints[key], config=strictly).validate_python(options[key])
+        except ValidationError as error:
+            problem = error.errors()[0]["msg"]
+            raise InputError(f"{prefix}{key}: {problem}, not {quoted(options[key])}.") from None
+
+
+def _annotations(builder: Any) -> dict[str, Any]:
+    function = builder.__init__ if isinstance(builder, type) else builder  # type: ignore[misc]
+    return get_type_hints(function, include_extras=True)

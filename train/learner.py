@@ -8,6 +8,7 @@ from kortspil.agents.model import Model
 from kortspil.agents.plugins import import_class
 from kortspil.agents.stored import import_needing_torch
 from kortspil.errors import InputError, unknown
+from kortspil.settings import check_options
 from kortspil.train.task import Task
 
 BUILT_IN = {
@@ -25,6 +26,9 @@ class Learner(Protocol):
     """Is built as `MyLearner(task, **options)`, from a `Task` and the config's `options`.
 
     The run does the rest: progress, curves, evaluation, checkpoints and the other seats.
+
+    For the config's `init` it may also have `start_from(model)`, which takes over a model's weights
+    or raises an `InputError`. That comes before the first round of a run, and not after a resume.
     """
 
     steps: int
@@ -52,11 +56,7 @@ def build_learner(name: str, task: Task, options: dict[str, Any]) -> Learner:
             f"{name} is no learner: it lacks {', '.join(missing)}. See kortspil.train.Learner."
         )
     signature = inspect.signature(learner_class)
-    parameters = list(signature.parameters.values())[1:]
-    if not any(each.kind is each.VAR_KEYWORD for each in parameters):
-        known = [each.name for each in parameters]
-        for key in options.keys() - known:
-            raise InputError(unknown(f"option of {name}", key, known))
+    check_options(name, learner_class, options, taken=list(signature.parameters)[:1])
     try:
         signature.bind(task, **options)
     except TypeError as error:

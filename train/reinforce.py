@@ -9,6 +9,7 @@ from pydantic import Field
 from kortspil.agents.model import Model
 from kortspil.agents.policy_features import features_for
 from kortspil.envs.arrays import Bytes, Flags, Ints
+from kortspil.errors import InputError
 from kortspil.settings import Settings
 from kortspil.train.task import Task
 
@@ -59,6 +60,12 @@ class Reinforce:
     def model(self) -> Model:
         layer = {"0.weight": self.weights[None].astype(np.float32), "0.bias": np.zeros(1, "f")}
         return self.task.model("ppo", layer, inputs="moves")
+
+    def start_from(self, model: Model) -> None:
+        shapes = {name: values.shape for name, values in model.weights.items()}
+        if shapes != {"0.weight": (1, len(self.weights)), "0.bias": (1,)}:
+            raise InputError("reinforce starts only from a linear policy, such as one of its own.")
+        self.weights[:] = model.weights["0.weight"][0]
 
     def state(self) -> Any:
         return self.steps, self.weights, self.usual_result

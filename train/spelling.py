@@ -6,12 +6,12 @@ from typing import Any
 
 from kortspil.agents import loading
 from kortspil.envs.catalog import GAMES, GYMNASIUM_IDS, PETTINGZOO_IDS
-from kortspil.errors import InputError
+from kortspil.letter_case import known_spelling, lower_keys, lowered
 from kortspil.train import learner
 from kortspil.train.lineup import PAST, SELF
 
 _AGENTS = {SELF, PAST, *(name for names in loading.BUILT_IN.values() for name in names)}
-_SEAT_KEYS = ("partner", "opponent", "opponents")
+_SEAT_KEYS = ("partner", "opponent", "opponents", "init")
 _NAMES: dict[str, Iterable[str]] = {
     "env": [*GAMES, *GYMNASIUM_IDS, *PETTINGZOO_IDS],
     "learner": learner.BUILT_IN,
@@ -22,16 +22,16 @@ _NAMES: dict[str, Iterable[str]] = {
 
 def respelt(values: dict[Any, Any]) -> dict[str, Any]:
     """A config's keys and values as `Config` spells them."""
-    config = {key: _value(key, value) for key, value in _with_lower_keys(values).items()}
+    config = {key: _value(key, value) for key, value in lower_keys(values).items()}
     if ":" not in str(config.get("learner")) and isinstance(config.get("options"), dict):
-        config["options"] = _lowered(config["options"], words=False)
+        config["options"] = lowered(config["options"], words=False)
     return config
 
 
 def known_name(key: str, name: Any) -> Any:
     """Our name for a value however it is spelt, such as `MaskablePPO`, or else `name`."""
-    letters = _letters(str(name).removeprefix("kortspil:"))
-    return next((each for each in _NAMES[key] if _letters(each) == letters), name)
+    known = known_spelling(str(name).removeprefix("kortspil:"), _NAMES[key])
+    return known if known in _NAMES[key] else name
 
 
 def _value(key: str, value: Any) -> Any:
@@ -41,7 +41,7 @@ def _value(key: str, value: Any) -> Any:
         return [_agent(each) for each in value] if isinstance(value, list) else _agent(value)
     if key in ("evaluation", "league") and isinstance(value, dict):
         return respelt(value)
-    return _lowered(value, words=True) if key == "arguments" else value
+    return lowered(value) if key == "arguments" else value
 
 
 def _agent(text: Any) -> Any:
@@ -57,22 +57,3 @@ def _agent(text: Any) -> Any:
         else each.lower()
         for each in (name, *options)
     )
-
-
-def _lowered(value: Any, words: bool) -> Any:
-    if isinstance(value, dict):
-        return {key: _lowered(each, words) for key, each in _with_lower_keys(value).items()}
-    if isinstance(value, list):
-        return [_lowered(each, words) for each in value]
-    return value.lower() if words and isinstance(value, str) else value
-
-
-def _with_lower_keys(values: dict[Any, Any]) -> dict[str, Any]:
-    lowered = {str(key).lower(): value for key, value in values.items()}
-    if len(lowered) < len(values):
-        raise InputError("A key is given twice, in different letter cases.")
-    return lowered
-
-
-def _letters(name: str) -> str:
-    return name.lower().replace("_", "").replace("-", "")

@@ -8,8 +8,10 @@ from kortspil.cli.output import print_json, print_text, progress_bar
 from kortspil.errors import InputError, quoted
 from kortspil.evaluation import Comparison, Crossplay, Tournament
 from kortspil.evaluation.conditions import game_of
+from kortspil.evaluation.outputs import output_files
 from kortspil.evaluation.results import Origin
-from kortspil.evaluation.tables import require_writable, write_report
+from kortspil.evaluation.sweeps import REPORT_SUFFIXES
+from kortspil.evaluation.tables import report_contents
 from kortspil.evaluation.workers import Progress
 
 Result = TypeVar("Result", Comparison, Crossplay, Tournament)
@@ -39,16 +41,23 @@ def run_and_report(
     draw: Callable[[Result], bytes],
     out: Path | None,
     as_json: bool,
+    inputs: Iterable[object] = (),
 ) -> None:
-    """Prints a result, and writes it to `out` as NAME.json, NAME.csv and NAME.png."""
-    if out:
-        require_writable(out)
-    with progress_bar("Playing") as progress:
-        result = measure(progress)
-    if as_json:
-        print_json(result.to_json())
-    else:
-        show(result)
-        print_notes(result.notes)
-    if out:
-        write_report(out / name, result.to_json(), result.rows(), draw(result))
+    """Prints a result, and writes it to `out` as NAME.json, NAME.csv and NAME.png.
+
+    None of those may be among `inputs`, the command's agents and files.
+    """
+    names = [name + suffix for suffix in REPORT_SUFFIXES]
+    paths = {f"The report {each}": out / each for each in names} if out else {}
+    with output_files(paths, inputs) as files:
+        with progress_bar("Playing") as progress:
+            result = measure(progress)
+        if as_json:
+            print_json(result.to_json())
+        else:
+            show(result)
+            print_notes(result.notes)
+        if out:
+            contents = report_contents(result.to_json(), result.rows(), draw(result))
+            for file, content in zip(filter(None, files), contents, strict=True):
+                file.write(content)

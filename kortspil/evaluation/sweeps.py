@@ -10,6 +10,8 @@ from kortspil.files import located, parse_json, read_text
 from kortspil.settings import Settings
 
 SWEEP_FILE = "sweep.json"
+REPORT, REPORT_SUFFIXES = "results", (".json", ".csv", ".png")
+REPORT_FILES = tuple(REPORT + suffix for suffix in REPORT_SUFFIXES)
 MAX_RUNS = 10_000
 
 _Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+=-]*$")]  # It cannot leave the folder.

@@ -4,16 +4,16 @@ import csv
 import dataclasses
 import io
 import json
-import os
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from kortspil.errors import InputError
 from kortspil.evaluation.hindsight import Hindsight
-from kortspil.files import open_atomically, write_atomically
+from kortspil.evaluation.outputs import output_files
+from kortspil.evaluation.outputs import require_writable as require_writable
+from kortspil.evaluation.sweeps import REPORT_SUFFIXES
+from kortspil.files import write_atomically
 
 Rows = Iterable[Sequence[Any]]
 
@@ -48,33 +48,20 @@ def _inert(cell: Any) -> Any:
     return f"'{cell}" if is_formula else cell
 
 
+def report_contents(data: Any, rows: Rows, picture: bytes) -> tuple[bytes, ...]:
+    """One result as a file for each of `REPORT_SUFFIXES`."""
+    return json_bytes(data), csv_bytes(rows), picture
+
+
 def write_report(stem: Path, data: Any, rows: Rows, picture: bytes) -> None:
-    """One result as JSON, CSV and PNG."""
+    """One result as JSON, CSV and PNG, in a folder that the caller has to itself."""
     stem.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(stem.with_suffix(".json"), json_bytes(data))
-    write_atomically(stem.with_suffix(".csv"), csv_bytes(rows))
-    write_atomically(stem.with_suffix(".png"), picture)
-
-
-def require_writable(folder: Path) -> None:
-    """Finds a bad folder before the work is done, without making it."""
-    existing = next(filter(os.path.exists, (folder, *folder.absolute().parents)))
-    try:
-        tempfile.TemporaryFile(dir=existing).close()
-    except OSError as error:
-        raise InputError(f"Cannot write into {folder}: {error.strerror}.") from None
+    for suffix, content in zip(REPORT_SUFFIXES, report_contents(data, rows, picture), strict=True):
+        write_atomically(stem.with_suffix(suffix), content)
 
 
 @contextmanager
 def output_file(path: Path | str | None) -> Iterator[IO[bytes] | None]:
-    """A file that is opened before the work, and appears once that has succeeded."""
-    if path is None:
-        yield None
-        return
-    path = Path(path)
-    require_writable(path.parent)
-    if path.exists() and not path.is_file():
-        raise InputError(f"Cannot write {path}: it is not an ordinary file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open_atomically(path) as file:
+    """`output_files` for one file."""
+    with output_files({"The output": path}) as (file,):
         yield file
