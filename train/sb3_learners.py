@@ -1,11 +1,10 @@
 """SB3's algorithms as learners."""
 
-import inspect
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, get_type_hints
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import Field
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
@@ -18,7 +17,8 @@ from kortspil.agents.model import Model
 from kortspil.agents.plugins import import_class
 from kortspil.agents.sb3_agent import with_classes
 from kortspil.agents.stored import SB3_KIND
-from kortspil.errors import InputError, quoted, unknown
+from kortspil.errors import InputError, unknown
+from kortspil.settings import check_options
 from kortspil.train.sb3 import CardPolicy, GamesVecEnv
 from kortspil.train.task import Task
 
@@ -146,19 +146,10 @@ class Sb3Learner:
         return policy_class
 
     def _checked(self, options: dict[str, Any]) -> dict[str, Any]:
-        known = inspect.signature(self.algorithm).parameters.keys() - _SET_BY_THE_RUN
-        types = get_type_hints(self.algorithm.__init__) | _TYPES
-        strictly = ConfigDict(strict=True, arbitrary_types_allowed=True)
-        for key, value in options.items():
-            if key not in known:
-                raise InputError(
-                    unknown(f"option of {self.algorithm.__name__}", key, sorted(known))
-                )
-            try:
-                TypeAdapter(types[key], config=strictly).validate_python(value)
-            except ValidationError as error:
-                problem = error.errors()[0]["msg"]
-                raise InputError(f"options.{key}: {problem}, not {quoted(value)}.") from None
+        name = self.algorithm.__name__
+        check_options(
+            name, self.algorithm, options, taken=_SET_BY_THE_RUN, types=_TYPES, prefix="options."
+        )
         return options
 
 

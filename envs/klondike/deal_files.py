@@ -15,6 +15,7 @@ from kortspil.envs.klondike.state import COLUMNS_BY_DECKS, MAX_DECKS, KlondikeRu
 from kortspil.envs.spec import Position, Spec
 from kortspil.errors import InputError, quoted, unknown
 from kortspil.files import MAX_TEXT, located, parse_json, read_lines
+from kortspil.letter_case import lower_keys, lowered
 
 __all__ = ["Deal", "pysol_deal", "read_deals", "read_deals_with_rules"]
 
@@ -108,9 +109,7 @@ def _json_deals(path: Path | str, documents: _Lines) -> _Found:
 def _checked(written: Any, settings: Mapping[str, Any]) -> Deal:
     if not isinstance(written, dict):
         raise InputError(f"A deal is a JSON object with a 'tableau', not {quoted(written)}.")
-    values = {key.lower(): value for key, value in written.items()}
-    if len(values) < len(written):
-        raise InputError("A key is given twice, in different letter cases.")
+    values = lower_keys(written)
     if foreign_deals.SOLVITAIRE_TABLEAU in values:
         position = foreign_deals.solvitaire_deal(values)
     else:
@@ -130,8 +129,7 @@ def _refuse_if_mistyped(key: str) -> None:
 
 
 def _rules_for(values: dict[str, Any], tableau: Any, settings: Mapping[str, Any]) -> KlondikeRules:
-    stated = {key: values[key] for key in RULE_KEYS if key in values}
-    stated |= {key: value.lower() for key, value in stated.items() if isinstance(value, str)}
+    stated = {key: lowered(values[key]) for key in RULE_KEYS if key in values}
     is_wide = isinstance(tableau, list) and len(tableau) == COLUMNS_BY_DECKS[MAX_DECKS]
     rules = KlondikeRules.parse({"decks": MAX_DECKS if is_wide else 1, **settings, **stated})
     for key, value in stated.items():

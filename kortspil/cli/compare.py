@@ -78,7 +78,8 @@ def compare(
             progress=progress,
         )
 
-    run_and_report("compare", measure, _show, comparison_plot, out, as_json)
+    inputs = *agents, baseline, partner, opponent, deals
+    run_and_report("compare", measure, _show, comparison_plot, out, as_json, inputs)
 
 
 def _show(result: Comparison) -> None:

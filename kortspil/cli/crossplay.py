@@ -64,7 +64,8 @@ def crossplay(
             progress=progress,
         )
 
-    run_and_report("crossplay", measure, _show, heat_map, out, as_json)
+    inputs = *agents, *(partners or ()), opponent
+    run_and_report("crossplay", measure, _show, heat_map, out, as_json, inputs)
 
 
 def _show(result: Crossplay) -> None:

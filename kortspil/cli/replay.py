@@ -10,8 +10,8 @@ from kortspil.cli.options import TrustOption
 from kortspil.cli.output import printable
 from kortspil.cli.play import BrowserOption, PortOption
 from kortspil.errors import InputError
+from kortspil.evaluation.outputs import output_files
 from kortspil.evaluation.records import Record, read_records
-from kortspil.files import write_atomically
 from kortspil.table.ratings import Adviser
 from kortspil.table.replay_app import numbered, replay_app
 from kortspil.table.review import Review
@@ -45,8 +45,6 @@ def replay(
 ) -> None:
     """Step through a recorded game in a browser, or write it as a GIF or as text."""
     for path in filter(None, (gif, transcript)):
-        if path.resolve() == file.resolve():
-            raise InputError(f"{path} is the record itself. Name another file to write.")
         if not path.parent.is_dir():
             raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
     writes_files = gif or transcript
@@ -60,13 +58,16 @@ def replay(
     if not writes_files:
         serve(replay_app(records, adviser_for, game, seat, all_cards), port, browser)
         return
-    record = numbered(records, game)
-    review = Review(record, seat, all_cards, adviser_for(record))
-    if transcript:
-        text = "".join(f"{printable(line)}\n" for line in review.transcript())
-        if str(transcript) == "-":
-            print(text, end="")
-        else:
-            write_atomically(transcript, text.encode())
-    if gif:
-        write_atomically(gif, review.gif())
+    is_printed = str(transcript) == "-"
+    outputs = {"--gif": gif, "--transcript": None if is_printed else transcript}
+    with output_files(outputs, [file, agent]) as (gif_file, text_file):
+        record = numbered(records, game)
+        review = Review(record, seat, all_cards, adviser_for(record))
+        if transcript:
+            text = "".join(f"{printable(line)}\n" for line in review.transcript())
+            if text_file:
+                text_file.write(text.encode())
+            else:
+                print(text, end="")
+        if gif_file:
+            gif_file.write(review.gif())

@@ -55,7 +55,7 @@ def tournament(
             progress=progress,
         )
 
-    run_and_report("tournament", measure, _show, ratings_plot, out, as_json)
+    run_and_report("tournament", measure, _show, ratings_plot, out, as_json, agents)
 
 
 def _show(result: Tournament) -> None:

@@ -17,6 +17,7 @@ from kortspil.envs.outcomes import LIVE, LOST, TEAMS, TRUNCATED, WON
 from kortspil.envs.spec import Position, Spec
 from kortspil.errors import InputError, quoted
 from kortspil.files import located, read_json_lines
+from kortspil.letter_case import known_spelling, lower_keys, lowered
 from kortspil.settings import Settings
 
 VERSION = 1
@@ -24,7 +25,6 @@ RESULTS = {WON: "won", LOST: "lost", TRUNCATED: "truncated"}
 
 _Key = Annotated[int, Field(ge=0, lt=1 << KEY_BITS)]
 _CASELESS = ("game", "stream", "arguments")
-_IDS = {env_id.lower(): env_id for env_id in GYMNASIUM_IDS | PETTINGZOO_IDS}
 
 
 class Header(Settings):
@@ -245,27 +245,16 @@ def _parse_header(line: dict[str, Any]) -> Header:
             f"This record has version {quoted(line['version'])}, "
             f"and this release reads version {VERSION}."
         )
-    words = {key: _lowered(value) for key, value in line.items() if key in _CASELESS}
+    words = {key: lowered(value) for key, value in line.items() if key in _CASELESS}
     if isinstance(env_id := line.get("env"), str):
-        words["env"] = _IDS.get(env_id.lower(), env_id)
+        words["env"] = known_spelling(env_id, GYMNASIUM_IDS | PETTINGZOO_IDS)
     return Header.parse(line | words)
 
 
 def _lowered_keys(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"Each line of a record is a JSON object, not {quoted(value)}.")
-    lowered = {key.lower(): each for key, each in value.items()}
-    if len(lowered) < len(value):
-        raise InputError("A key is given twice.")
-    return lowered
-
-
-def _lowered(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _lowered(each) for key, each in _lowered_keys(value).items()}
-    if isinstance(value, list):
-        return [_lowered(each) for each in value]
-    return value.lower() if isinstance(value, str) else value
+    return lower_keys(value)
 
 
 def _header_line(header: Header) -> str:

@@ -11,9 +11,10 @@ from kortspil.evaluation.conditions import game_of
 from kortspil.evaluation.deals import DealSource, choose_deals
 from kortspil.evaluation.entrants import conditions_for, enrol, enrol_opponent
 from kortspil.evaluation.match import Extras, Match
+from kortspil.evaluation.outputs import output_files
 from kortspil.evaluation.results import Evaluation
 from kortspil.evaluation.schedule import play_matches
-from kortspil.evaluation.tables import csv_bytes, output_file
+from kortspil.evaluation.tables import csv_bytes
 from kortspil.evaluation.workers import Progress
 from kortspil.solver import DEFAULT_NODES, Limits
 
@@ -53,7 +54,6 @@ def evaluate(
     if solve and game_of(env_id) != "klondike":
         raise InputError("The solver is for Klondike, so --solve is too.")
     solver_nodes = Limits.parse({"nodes": nodes}).nodes if solve else None
-    _require_distinct(csv, record, deals)
     entrant, mate = enrol(agent, trust), None if partner is None else enrol(partner, trust)
     other = enrol_opponent(env_id, opponent, trust)
     match = Match(conditions_for(env_id, settings, [entrant, mate], other), entrant, mate, other)
@@ -62,15 +62,10 @@ def evaluate(
     )
     recorded = (LOST, TRUNCATED) if only_lost else (WON, LOST, TRUNCATED)
     extras = Extras(() if record is None else recorded, solver_nodes)
-    with output_file(csv) as table, output_file(record) as records:
+    inputs = deals, agent, partner, opponent
+    with output_files({"--csv": csv, "--record": record}, inputs) as (table, records):
         keep = records.write if records else None
         (result,) = play_matches([match], chosen, workers, ray, progress, extras, keep)
         if table:
             table.write(csv_bytes(result.rows()))
     return result
-
-
-def _require_distinct(*files: object) -> None:
-    paths = [Path(each).resolve() for each in files if isinstance(each, Path | str)]
-    if len(set(paths)) < len(paths):
-        raise InputError("--csv, --record and --deals must name different files.")
