@@ -6,10 +6,21 @@ import numpy as np
 
 from kortspil.agents.loading import load, spec_of
 from kortspil.agents.protocol import Agent, BatchAgent, Player
+from kortspil.agents.resolving import ResolvedAgent, resolve
 from kortspil.envs.chance import KEY_BITS
 from kortspil.envs.spec import Position, Spec
 
-__all__ = ["Agent", "BatchAgent", "Player", "Spec", "load", "sample_position", "spec_of"]
+__all__ = [
+    "Agent",
+    "BatchAgent",
+    "Player",
+    "ResolvedAgent",
+    "Spec",
+    "load",
+    "resolve",
+    "sample_position",
+    "spec_of",
+]
 
 
 def sample_position(

@@ -1,13 +1,12 @@
 """The base of the agents that choose by the value of the position after their move."""
 
 from abc import abstractmethod
-from functools import cache
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from kortspil.agents.model import SHIPPED, Model, read_model
+from kortspil.agents.model import Model, read_model, shipped_model
 from kortspil.agents.protocol import BatchAgent
 from kortspil.agents.value_network import Features, Network, from_weights
 from kortspil.envs.arrays import Bytes, Floats, Ints
@@ -37,11 +36,8 @@ class AfterstateAgent(BatchAgent):
         self, spec: Spec, seed: int | None = None, model: Model | Path | str | None = None
     ) -> None:
         super().__init__(spec, seed)
-        if model is None:
-            self.model, self.network = _shipped(spec.game, self.feature_count)
-        else:
-            self.model = read_model(model)
-            self.network = _network_of(self.model, spec.game, self.feature_count)
+        self.model = shipped_model(f"{spec.game}-{KIND}") if model is None else read_model(model)
+        self.network = self.model.prepared(_network_of, spec.game, self.feature_count)
         self.exploration = 0.0  # The share of decisions at which another move is tried.
         self.journal: list[tuple[Ints, Decisions]] | None = None  # A learner sets both.
 
@@ -73,10 +69,5 @@ def _network_of(model: Model, game: str, feature_count: int) -> Network:
             f"This agent needs a {KIND} model for {game}, "
             f"not a {manifest.kind} model that was trained on {manifest.env}."
         )
+    model.require_playable()
     return from_weights(model.weights, feature_count)
-
-
-@cache
-def _shipped(game: str, feature_count: int) -> tuple[Model, Network]:
-    model = read_model(SHIPPED / f"{game}-{KIND}.safetensors")
-    return model, _network_of(model, game, feature_count)

@@ -12,6 +12,7 @@ from kortspil.envs.chance import Stream, derive
 from kortspil.envs.games import Games
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import LIVE
+from kortspil.errors import AgentError as AgentError
 from kortspil.errors import InputError
 
 CALLER = -1  # In a seating: a seat that the arena leaves to whoever called it.
@@ -37,10 +38,6 @@ class Fault(NamedTuple):
             f"Agent {self.agent!r} {self.problem} at move {self.move} of "
             f"{self.stream} game {self.game} under seed {self.seed}."
         )
-
-
-class AgentError(InputError):
-    """An agent raised an error, or gave an action that the environment refuses."""
 
 
 class Arena:

@@ -1,41 +1,22 @@
 """From an agent's name to the agent."""
 
-import copy
-import inspect
-import os
-from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import Any, cast, get_type_hints
+from typing import Any, cast
 
-from pydantic import ConfigDict, TypeAdapter, ValidationError
-
-from kortspil.agents.naming import parse_agent
-from kortspil.agents.plugins import import_class
-from kortspil.agents.protocol import Agent, BatchAgent, OnePerSeat, Player
+from kortspil.agents.building import build, is_agent
+from kortspil.agents.naming import label_of
+from kortspil.agents.protocol import Agent, OnePerSeat, Player
+from kortspil.agents.registry import BUILT_IN
+from kortspil.agents.resolving import ResolvedAgent, resolve
+from kortspil.agents.training import plays_alike, require_built_for, specs_in
 from kortspil.envs.catalog import spec_for
 from kortspil.envs.chance import checked_seed, derive
 from kortspil.envs.spec import Spec
-from kortspil.errors import InputError, quoted, unknown
-from kortspil.settings import explain
+from kortspil.errors import InputError, quoted
 
-BUILT_IN = {
-    "klondike": {
-        "random": "kortspil.agents.random_agent:RandomAgent",
-        "greedy": "kortspil.agents.klondike.greedy:GreedyAgent",
-        "ppo": "kortspil.agents.policy:PolicyAgent",
-        "value": "kortspil.agents.klondike.value:ValueAgent",
-        "expert": "kortspil.agents.klondike.expert:ExpertAgent",
-    },
-    "partners": {
-        "random": "kortspil.agents.random_agent:RandomAgent",
-        "greedy": "kortspil.agents.partners.greedy:GreedyAgent",
-        "heuristic": "kortspil.agents.partners.heuristic:HeuristicAgent",
-        "ppo": "kortspil.agents.policy:PolicyAgent",
-        "value": "kortspil.agents.partners.value:ValueAgent",
-        "expert": "kortspil.agents.partners.expert:ExpertAgent",
-    },
-}
+__all__ = ["BUILT_IN", "build", "load", "load_player", "spec_of"]
+
 _USER_SEEDS = 1 << 32  # What NumPy's legacy generator and most other libraries take.
 
 
@@ -45,12 +26,17 @@ def spec_of(env: Any) -> Spec:
         return env
     if isinstance(env, str):
         return spec_for(env)
-    spec = getattr(getattr(env, "unwrapped", env), "game_spec", None)
-    if spec is None and hasattr(env, "get_attr"):  # One of SB3's vector environments.
-        spec = env.get_attr("game_spec", [0])[0]
-    if not isinstance(spec, Spec):
+    inner = getattr(env, "unwrapped", env)
+    specs = [getattr(inner, "game_spec", None)]
+    if specs[0] is None and hasattr(inner, "get_attr"):  # SB3's or Gymnasium's own vector form.
+        with suppress(AttributeError):
+            specs = list(inner.get_attr("game_spec"))
+    first = specs[0]
+    if not isinstance(first, Spec):
         raise InputError(f"Expected a kortspil environment or its spec, not {quoted(env)}.")
-    return spec
+    if not all(plays_alike(first, each) for each in specs):
+        raise InputError("The games of this vector environment differ in their rules.")
+    return first
 
 
 def load(
@@ -64,84 +50,23 @@ def load(
     """
     spec = spec_of(env)
     seed = checked_seed(seed) % _USER_SEEDS if seed is None else checked_seed(seed)
-    if isinstance(agent, str | os.PathLike):
-        _, name, written = parse_agent(agent)
-        return _load_named(name, spec, seed, trust, written | options)
-    if isinstance(agent, type):
-        return build(agent, spec, seed, options)
-    if hasattr(agent, "act") or hasattr(agent, "act_batch"):
-        if options:
-            raise InputError(f"An agent that is already built takes no options: {list(options)}.")
+    if is_agent(agent) and not isinstance(agent, type) and not options:
+        require_built_for(label_of(agent), specs_in(agent), spec)
         return agent
-    if hasattr(agent, "predict") and hasattr(agent, "policy"):
-        sb3_agent = import_class("kortspil.agents.sb3_agent:Sb3Agent")
-        return build(sb3_agent, spec, seed, {"model": agent} | options)
-    raise InputError(f"{quoted(agent)} is no agent: it has no act(observation, mask).")
+    return resolve(agent, trust=trust, options=options, live=True).build(spec, seed)
 
 
 def load_player(agent: Any, spec: Spec, seed: int = 0, *, trust: bool = False) -> Player:
     """Like `load`, but what it gives plays many games at once."""
-    first = load(agent, spec, seed, trust=trust)
+    if hasattr(agent, "act_batch") and not isinstance(agent, type):
+        return cast(Player, load(agent, spec))
+    resolved = resolve(agent, trust=trust, live=True)
+    first = resolved.build(spec, seed)
     if hasattr(first, "act_batch"):
         return cast(Player, first)
-    if first is agent:
-        return OnePerSeat(partial(_copy_of, copy.deepcopy(agent)), first)
-    return OnePerSeat(partial(_load_another, agent, spec, seed, trust), first)
+    resolved.require_copies()
+    return OnePerSeat(partial(_build_another, resolved, spec, seed), first)
 
 
-def _copy_of(agent: Agent, _number: int) -> Agent:
-    return copy.deepcopy(agent)
-
-
-def _load_another(agent: Any, spec: Spec, seed: int, trust: bool, number: int) -> Agent:
-    return cast(Agent, load(agent, spec, derive(seed, number) % _USER_SEEDS, trust=trust))
-
-
-def _load_named(name: str, spec: Spec, seed: int, trust: bool, options: dict[str, Any]) -> Any:
-    names = BUILT_IN[spec.game]
-    if name in names:
-        return build(import_class(names[name]), spec, seed, options)
-    if os.path.exists(name):  # noqa: PTH110 - Path.exists raises on long names.
-        from kortspil.agents.stored import open_stored
-
-        agent_class, model = open_stored(Path(name), spec, trust)
-        return build(agent_class, spec, seed, {"model": model} | options)
-    if ":" in name:
-        return build(import_class(name), spec, seed, options)
-    raise InputError(
-        f"{unknown(f'{spec.game} agent', name, names)} "
-        "An agent may also be a run folder, a model file or my_module:MyAgent."
-    )
-
-
-def build(agent_class: Callable[..., Any], spec: Spec, seed: int, options: dict[str, Any]) -> Any:
-    """Calls `agent_class(spec, seed=…, **options)`, with as much of that as the class takes."""
-    name = agent_class.__name__
-    if not hasattr(agent_class, "act") and not hasattr(agent_class, "act_batch"):
-        raise InputError(f"{name} is no agent: it has no act(observation, mask).")
-    signature = inspect.signature(agent_class)
-    parameters = signature.parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    first = next(iter(parameters.values()), None)
-    takes_spec = first is not None and first.name != "seed" and first.kind < first.KEYWORD_ONLY
-    known = [key for key in list(parameters)[takes_spec:] if key != "seed"]
-    for key in options:
-        if key not in known and not takes_any:
-            raise InputError(unknown(f"option of {name}", key, known))
-    if isinstance(agent_class, type) and issubclass(agent_class, BatchAgent):
-        _check_types(agent_class, options)
-    keywords = ({"seed": seed} if takes_any or "seed" in parameters else {}) | options
-    try:
-        arguments = signature.bind(*[spec][:takes_spec], **keywords)
-    except TypeError as error:
-        raise InputError(f"Cannot build {name}(spec, seed=…): {error}.") from None
-    return agent_class(*arguments.args, **arguments.kwargs)
-
-
-def _check_types(agent_class: type[BatchAgent], options: dict[str, Any]) -> None:
-    hints = get_type_hints(agent_class.__init__, include_extras=True)
-    for key in (options.keys() & hints.keys()) - {"model"}:
-        try:
-            TypeAdapter(hints[key], config=ConfigDict(strict=True)).validate_python(options[key])
-        except ValidationError as error:
-            raise InputError(f"Option {key}: {explain(error)}") from None
+def _build_another(agent: ResolvedAgent, spec: Spec, seed: int, number: int) -> Agent:
+    return cast(Agent, agent.build(spec, derive(seed, number) % _USER_SEEDS))

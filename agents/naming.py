@@ -31,6 +31,13 @@ def parse_agent(text: str | os.PathLike[str]) -> AgentName:
     return AgentName(label, name, options)
 
 
+def label_of(agent: Any) -> str:
+    """What reports call an agent that was given no other label."""
+    if isinstance(agent, str | os.PathLike):
+        return parse_agent(agent).label
+    return str(getattr(agent, "__name__", type(agent).__name__))
+
+
 def _existing_path(text: str) -> str | None:
     """The longest start of `text`, cut at a comma, that is a path."""
     while text and not os.path.exists(text):  # noqa: PTH110 - Path.exists raises on long names.

@@ -18,8 +18,9 @@ def import_class(name: str) -> Any:
         module = _import_file(Path(source)) if source.endswith(".py") else _import_module(source)
     except InputError:
         raise
-    except Exception as error:
-        raise InputError(f"Cannot import {source}: {type(error).__name__}: {error}") from error
+    except (Exception, SystemExit) as error:
+        problem = " ".join(f"{type(error).__name__}: {error}".split())
+        raise InputError(f"Cannot import {source}: {problem}") from error
     if not callable(getattr(module, member, None)):
         classes = [key for key, value in vars(module).items() if isinstance(value, type)]
         raise InputError(unknown(f"class in {source}", member, classes))

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from kortspil.agents.model import SHIPPED, Model, read_model
+from kortspil.agents.model import Model, read_model, shipped_model
 from kortspil.agents.policy_features import features_for
 from kortspil.agents.protocol import BatchAgent
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
@@ -100,7 +100,7 @@ class PolicyAgent(RatingAgent):
         model: Model | Path | str | None = None,
         deterministic: bool | None = None,
     ) -> None:
-        model = read_model(model or SHIPPED / f"{spec.game}-{KIND}.safetensors")
+        model = read_model(model or shipped_model(f"{spec.game}-{KIND}"))
         if model.manifest.kind != KIND:
             raise InputError(f"This model is of kind {model.manifest.kind!r}, not {KIND!r}.")
         model.require_fit(spec)
@@ -110,9 +110,9 @@ class PolicyAgent(RatingAgent):
         super().__init__(spec, seed, deterministic)
         if self._network.inputs == "moves":
             self._features = features_for(spec)
-            self._layers = _layers(model.weights, self._features.move_size, 1)
+            self._layers = model.prepared(_layers, self._features.move_size, 1)
         else:
-            self._layers = _layers(model.weights, spec.layout.size, spec.action_count)
+            self._layers = model.prepared(_layers, spec.layout.size, spec.action_count)
 
     def rate(self, observations: Bytes, masks: Bytes) -> Floats:
         if self._network.inputs == "observation":
@@ -132,9 +132,9 @@ class PolicyAgent(RatingAgent):
         return np.asarray(values, np.float32)
 
 
-def _layers(weights: dict[str, Array], inputs: int, outputs: int) -> list[tuple[Array, Array]]:
+def _layers(model: Model, inputs: int, outputs: int) -> list[tuple[Array, Array]]:
     """Each layer's weight and bias, if they lead from that many inputs to that many outputs."""
-    layers, missing = [], np.zeros(())
+    weights, layers, missing = model.weights, [], np.zeros(())
     for index in range(len(weights) // 2):
         weight, bias = (weights.get(f"{index}.{part}", missing) for part in ("weight", "bias"))
         if bias.ndim != 1 or weight.shape != (len(bias), inputs):
@@ -143,6 +143,4 @@ def _layers(weights: dict[str, Array], inputs: int, outputs: int) -> list[tuple[
         inputs = len(bias)
     if inputs != outputs or not layers or 2 * len(layers) != len(weights):
         raise InputError("This model's layers do not fit the environment's inputs and actions.")
-    if not all(np.isfinite(values).all() for values in weights.values()):
-        raise InputError("This model's weights are not all finite.")
     return layers

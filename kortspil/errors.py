@@ -12,6 +12,10 @@ class InputError(ValueError):
     """Something that the user gave is wrong. The command line prints it and exits with 2."""
 
 
+class AgentError(InputError):
+    """An agent raised an error, or gave an action that the environment refuses."""
+
+
 def quoted(value: object) -> str:
     """A user's value, fit for a message: short, and with control characters escaped."""
     return _BRIEF.repr(value)

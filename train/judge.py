@@ -4,11 +4,11 @@ from typing import Any
 
 from kortspil.agents.loading import load
 from kortspil.agents.model import Model
+from kortspil.agents.resolving import resolve
 from kortspil.envs.chance import Stream
 from kortspil.evaluation import evaluate
 from kortspil.evaluation.conditions import OURS, Training
 from kortspil.train.config import Config
-from kortspil.train.lineup import agent_of
 from kortspil.train.run_folder import Results
 
 _BASELINES = ("random", "greedy")
@@ -28,11 +28,11 @@ class Judge:
             load(agent, config.spec, trust=trust)  # A wrong name must not wait for the first game.
 
     def selection_win_rate(self, model: Model) -> float:
-        agent = agent_of(model, self._config.spec)
+        agent = resolve(model, trust=True)
         return float(self._play(agent, Stream.SELECTION, self._config.evaluation.games)["win_rate"])
 
     def final_results(self, model: Model) -> Results:
-        best = agent_of(model, self._config.spec)
+        best = resolve(model, trust=True)
         deals = Stream.EVALUATION, self._config.evaluation.final_games
         agents = {"best": best} | {name: name for name in _BASELINES}
         results = {label: self._play(agent, *deals) for label, agent in agents.items()}

@@ -88,7 +88,7 @@ def _conditions(
     """Unless an id is given, a run among the agents brings the environment it was trained on."""
     teams = (OURS, ours), (THEIRS, theirs)
     entrants = [(enrol(name, trust=False), team) for team, names in teams for name in names if name]
-    runs = [(entrant.label, entrant.run, team) for entrant, team in entrants if entrant.run]
+    runs = [(each.label, each.own_rules, team) for each, team in entrants if each.own_rules]
     if env == "klondike" and not runs:
         env = _HAND_DRAWN
     return choose_conditions(env, runs, parse_settings(settings))

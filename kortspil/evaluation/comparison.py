@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kortspil.agents.loading import BUILT_IN
 from kortspil.agents.naming import parse_agent
+from kortspil.agents.registry import BUILT_IN
 from kortspil.envs.arrays import Array
 from kortspil.errors import InputError
 from kortspil.evaluation.conditions import game_of
@@ -175,8 +175,8 @@ def _expand(label: str, agent: Any, trust: bool) -> list[_Group]:
 
 def _likely_game(entrants: list[Entrant], has_teams: bool) -> str:
     for entrant in entrants:
-        if entrant.run:
-            return game_of(entrant.run.env_id)
+        if entrant.own_rules:
+            return game_of(entrant.own_rules.env_id)
     only_partners = BUILT_IN["partners"].keys() - BUILT_IN["klondike"].keys()
     names = {entrant.name for entrant in entrants}
     return "partners" if has_teams or names & only_partners else "klondike"

@@ -1,9 +1,12 @@
 """The environment in which agents are measured: an id, its rules, and each team's own."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
+from kortspil.agents.training import NO_PART_IN_PLAY
+from kortspil.agents.training import Training as Training
+from kortspil.agents.training import listed as listed
 from kortspil.envs.catalog import GAMES, build_spec, resolve_id, spec_for
 from kortspil.envs.games import checked_count
 from kortspil.envs.outcomes import TEAMS
@@ -15,24 +18,6 @@ TEAM_NAMES = ("ours", "theirs")
 TEAM_RULES = ("exchange", "open_hands")
 _LIMIT = "max_episode_steps"
 _MOST_STEPS = 10**9
-_NO_PART_IN_PLAY = ("reward", "on_illegal", "max_deals")
-
-
-class Training(NamedTuple):
-    """Where an agent was trained. A pair of values is its own team's, then the other's."""
-
-    env_id: str
-    arguments: dict[str, Any]
-
-    def settings(self, team: int) -> dict[str, Any]:
-        """The same environment, for an agent that now plays in `team`."""
-        settings = {key: value for key, value in self.arguments.items() if key != "on_illegal"}
-        for key in TEAM_RULES:
-            if isinstance(settings.get(key), list | tuple):
-                own, other = settings[key]
-                settings[key], theirs = (own, other) if team == OURS else (other, own)
-                settings[f"{TEAM_NAMES[THEIRS]}.{key}"] = theirs
-        return settings
 
 
 @dataclass(frozen=True)
@@ -57,7 +42,7 @@ class Conditions:
 
     def rules_of(self, team: int) -> list[dict[str, Any]]:
         """On each side, the rules that matter to how a team plays."""
-        keys = [key for key in self.arguments if key not in _NO_PART_IN_PLAY]
+        keys = [key for key in self.arguments if key not in NO_PART_IN_PLAY]
         return [
             {key: self._rule(key, team, (team + side) % TEAMS) for key in keys}
             for side in range(self.sides)
@@ -84,10 +69,6 @@ class Conditions:
     def _rule(self, key: str, team: int, seat: int) -> Any:
         value = self.team_arguments[team].get(key, self.arguments[key])
         return value[seat] if key in TEAM_RULES and isinstance(value, list) else value
-
-
-def listed(settings: Iterable[tuple[str, Any]]) -> str:
-    return ", ".join(f"{key}={value}" for key, value in settings)
 
 
 def game_of(env_id: str) -> str:

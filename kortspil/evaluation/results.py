@@ -11,6 +11,7 @@ from kortspil.envs.arrays import Array
 from kortspil.envs.outcomes import LOST, TRUNCATED, WON
 from kortspil.evaluation.behaviour import describe, total
 from kortspil.evaluation.deals import Deals
+from kortspil.evaluation.entrants import notes_on
 from kortspil.evaluation.hindsight import Hindsight
 from kortspil.evaluation.intervals import RATES, Estimate, Interval, bounded_mean, wilson
 from kortspil.evaluation.match import MOST_FAULTS, Match, Played
@@ -100,7 +101,7 @@ def summarise(match: Match, deals: Deals, parts: Sequence[Played]) -> Evaluation
     agents = {"agent": match.agent.written}
     if match.opponent:
         agents |= {"partner": roles[2][0].written, "opponent": match.opponent.written}
-    notes = (entrant.untrained_note(match.conditions, team) for entrant, team in roles)
+    notes = (note for agent, team in roles for note in notes_on(agent, match.conditions, team))
     tallies = [part.tallies for part in parts if part.tallies is not None]
     reviews = {deal: review for part in parts for deal, review in part.reviews.items()}
     return Evaluation(
@@ -119,7 +120,7 @@ def summarise(match: Match, deals: Deals, parts: Sequence[Played]) -> Evaluation
         seconds_per_game=sum(part.seconds for part in parts) / len(games),
         behaviour=describe(total(tallies)) if tallies else None,
         hindsight=Hindsight.of(reviews) if reviews else None,
-        notes=list(dict.fromkeys(filter(None, notes))),
+        notes=list(dict.fromkeys(notes)),
         per_game=games,
     )
 

@@ -1,0 +1,168 @@
+"""What playing needs of an SB3 model: its policy, its rules, and how it scales observations."""
+
+import copy
+import os
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.save_util import load_from_zip_file
+from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.dqn.policies import DQNPolicy
+
+from kortspil.agents.model import Model, require_finite
+from kortspil.agents.plugins import import_class
+from kortspil.agents.policy_features import Features
+from kortspil.envs.arrays import Array
+from kortspil.envs.spaces import observation_space_for, spec_behind
+from kortspil.envs.spec import Spec
+from kortspil.errors import InputError, quoted
+
+_KNOWN_POLICIES = (MaskableActorCriticPolicy, ActorCriticPolicy, DQNPolicy)
+_CLASS_ARGUMENTS = ("activation_fn", "features_extractor_class", "optimizer_class")
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The statistics of a `VecNormalize`, without its environments."""
+
+    running: Any  # Its `obs_rms`, which it updates in place.
+    epsilon: float
+    clip: float
+
+    def __call__(self, observations: Array) -> Array:
+        scaled = (observations - self.running.mean) / np.sqrt(self.running.var + self.epsilon)
+        return np.asarray(scaled.clip(-self.clip, self.clip), np.float32)
+
+
+@dataclass(frozen=True)
+class Sb3Policy:
+    """Agents only read it, so all their copies share one."""
+
+    policy: Any
+    scaling: Scaling | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.policy, _KNOWN_POLICIES) or hasattr(self.policy, "lstm_actor"):
+            name = type(self.policy).__name__
+            raise InputError(f"Cannot play a {name}: only those of MaskablePPO, PPO, A2C and DQN.")
+        require_finite(self.weights())
+
+    def __deepcopy__(self, _memo: dict[int, Any]) -> Self:
+        return self
+
+    @property
+    def is_card_policy(self) -> bool:
+        return isinstance(getattr(self.policy, "features", None), Features)
+
+    @property
+    def spec(self) -> Spec | None:
+        """The rules that it was trained under, unless a wrapper replaced its space."""
+        policy = self.policy
+        return (
+            policy.features.spec if self.is_card_policy else spec_behind(policy.observation_space)
+        )
+
+    def weights(self) -> dict[str, Array]:
+        tensors = self.policy.state_dict().items()
+        weights = {name: tensor.cpu().double().numpy() for name, tensor in tensors}
+        if self.scaling:
+            weights |= {"mean": self.scaling.running.mean, "var": self.scaling.running.var}
+        return weights
+
+
+def read_sb3(source: Any, vec_normalize: Any = None, live: bool = True) -> Sb3Policy:
+    """From a model in memory, its zip file, or a `Model` that names its policy's class."""
+    if isinstance(source, Sb3Policy):
+        return source
+    if isinstance(source, Model):
+        return source.prepared(_from_model)
+    if isinstance(source, Path):
+        policy, members = _from_zip(source)
+    else:
+        policy, members = source.policy if live else _snapshot(source.policy), vars(source)
+    if vec_normalize is None:
+        vec_normalize = members.get("_vec_normalize_env")
+    if vec_normalize is None and _saw_scaled_observations(members):
+        raise InputError(
+            "This model was trained behind VecNormalize, whose statistics SB3 does not save with "
+            "it. Name their file, as in model.zip,vec_normalize=vecnormalize.pkl."
+        )
+    scaling = _scaling_of(vec_normalize, policy)
+    return Sb3Policy(policy, scaling if live else copy.deepcopy(scaling))
+
+
+def with_classes(policy_kwargs: dict[str, Any]) -> dict[str, Any]:
+    """A policy's arguments, with the classes that they name as `module:Class` imported."""
+    return {
+        key: import_class(str(value)) if key in _CLASS_ARGUMENTS else value
+        for key, value in policy_kwargs.items()
+    }
+
+
+def _snapshot(policy: Any) -> Any:
+    # Playing needs no optimizer, and the last distribution holds a graph that cannot be copied.
+    last = getattr(getattr(policy, "action_dist", None), "distribution", None)
+    left_out = {id(each): None for each in (getattr(policy, "optimizer", None), last)}
+    try:
+        return copy.deepcopy(policy, left_out)
+    except (RuntimeError, TypeError):  # A user's own layers may hold such graphs too.
+        return policy
+
+
+def _saw_scaled_observations(members: dict[str, Any]) -> bool:
+    """SB3 keeps a model's last observation, and behind `VecNormalize` the unscaled one too."""
+    seen, original = members.get("_last_obs"), members.get("_last_original_obs")
+    is_kept = isinstance(seen, np.ndarray) and isinstance(original, np.ndarray)
+    return is_kept and bool(np.any(np.mod(seen, 1))) and not np.any(np.mod(original, 1))
+
+
+def _scaling_of(source: Any, policy: Any) -> Scaling | None:
+    if source is None:
+        return None
+    wrapper = source
+    if isinstance(source, str | os.PathLike):
+        try:
+            wrapper = pickle.loads(Path(source).read_bytes())
+        except Exception as error:
+            raise InputError(f"Cannot load {source} as a VecNormalize: {error}") from error
+    if not isinstance(wrapper, VecNormalize):
+        raise InputError(f"vec_normalize takes a VecNormalize or its file, not {quoted(source)}.")
+    if wrapper.observation_space.shape != policy.observation_space.shape:
+        raise InputError("These statistics of VecNormalize are of another environment.")
+    return Scaling(wrapper.obs_rms, wrapper.epsilon, wrapper.clip_obs) if wrapper.norm_obs else None
+
+
+def _from_zip(path: Path) -> tuple[BasePolicy, dict[str, Any]]:
+    try:
+        data: Any
+        data, parameters, _ = load_from_zip_file(path, device="cpu")
+        spaces = data["observation_space"], data["action_space"]
+        policy = _built(data["policy_class"], spaces, data["policy_kwargs"], parameters["policy"])
+    except Exception as error:
+        raise InputError(f"Cannot load {path} as an SB3 model: {error}") from error
+    return policy, data
+
+
+def _from_model(model: Model) -> Sb3Policy:
+    details, spec = model.manifest.details, model.spec
+    weights = {name: torch.tensor(values) for name, values in model.weights.items()}
+    try:
+        policy_class = import_class(details["policy"])
+        spaces = observation_space_for(spec), spec.action_space
+        policy = _built(policy_class, spaces, with_classes(details["policy_kwargs"]), weights)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"This model's weights do not fit the policy it names: {error}") from error
+    return Sb3Policy(policy)
+
+
+def _built(policy_class: Any, spaces: Any, arguments: dict[str, Any], weights: Any) -> BasePolicy:
+    with torch.random.fork_rng([]):  # Loading an agent must not shift a learner's chance.
+        policy: BasePolicy = policy_class(*spaces, lambda _: 0.0, **arguments)
+    policy.load_state_dict(weights)
+    return policy
