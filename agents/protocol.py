@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import wraps
+from inspect import isfunction
 from typing import Any, Protocol
 
 import numpy as np
 
-from kortspil.envs.arrays import Bytes, Flags, Ints
+from kortspil.envs.arrays import Bytes, Flags, Floats, Ints
 from kortspil.envs.chance import checked_seed, derive
 from kortspil.envs.kernel import kernel
 from kortspil.envs.spec import Spec
@@ -18,8 +20,9 @@ _ONLY_ROW = np.zeros(1, np.int64)
 class Agent(Protocol):
     """Plays one seat of one game at a time.
 
-    It may also have `reset()`, called before each game; `scores(observation, mask)`, its rating of
-    each action, higher being better; and the members of `Player`.
+    An instance lasts for one series of games with the same partner, by default of one game. It may
+    also have `reset()`, called before each game; `scores(observation, mask)`, its rating of each
+    action, higher being better; and the members of `Player`.
     """
 
     def act(self, observation: Bytes, mask: Bytes) -> int: ...
@@ -29,7 +32,8 @@ class Player(Protocol):
     """Plays many games at once.
 
     It may also have `reseed(rows, seeds)`, called before each game. If all its chance comes from
-    those seeds, a game goes the same way alone and in any batch.
+    those seeds, a game goes the same way alone and in any batch. Before the first game of a series,
+    `begin_series(rows)` follows, if it has that: it then forgets what it has learnt of a partner.
     """
 
     def act_batch(self, observations: Bytes, masks: Bytes, rows: Ints, starts: Flags) -> Ints:
@@ -37,14 +41,32 @@ class Player(Protocol):
 
 
 class BatchAgent(ABC):
-    """An agent and a player in one, for which a subclass writes only `choose`."""
+    """An agent and a player in one, for which a subclass writes only `choose`.
+
+    Unless it `knows_signs`, it always shows sign 0, and is spared the rest: its `spec`, and all
+    that `choose` and `scores` are given, are then those of `game_spec` without signs.
+    """
 
     reads_observations = True
+    knows_signs = False
+    _spec_with_signs: Spec | None = None  # Only where it is spared them.
 
     def __init__(self, spec: Spec, seed: int | None = None) -> None:
-        self.spec = spec
+        self.spec = spec if self.knows_signs else spec.without_signs
+        if self.spec is not spec:
+            self._spec_with_signs = spec
         self._seed = checked_seed(seed)
         self._keys = np.zeros(0, np.int64)
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if isfunction(scores := vars(cls).get("scores")):
+            cls.scores = _spared_signs(scores)  # type: ignore[attr-defined]
+
+    @property
+    def game_spec(self) -> Spec:
+        """The spec that it was built for."""
+        return self._spec_with_signs or self.spec
 
     @abstractmethod
     def choose(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
@@ -52,6 +74,9 @@ class BatchAgent(ABC):
 
     def forget(self, rows: Ints) -> None:  # noqa: B027
         """Drops what is remembered of these rows' last games. Most agents remember nothing."""
+
+    def begin_series(self, rows: Ints) -> None:  # noqa: B027
+        """Drops what these rows have learnt of their partners. Most agents learn nothing."""
 
     def reset(self) -> None:
         self.forget(_ONLY_ROW)
@@ -64,9 +89,11 @@ class BatchAgent(ABC):
         rows = self._with_room_for(rows)
         if not len(observations) == len(rows) == len(starts):
             raise InputError("Observations, masks, rows and starts must be equally many.")
-        observations, masks = self.checked(observations, masks)
+        observations, masks = self._checked_for(self.game_spec, observations, masks)
         if np.count_nonzero(starts):
             self.forget(rows[np.asarray(starts, bool)])
+        if self._spec_with_signs:
+            return self._choose_in_silence(observations, masks, rows)
         return self.choose(observations, masks, rows, _next_keys(self._keys, rows))
 
     def reseed(self, rows: Ints, seeds: Ints) -> None:
@@ -75,16 +102,31 @@ class BatchAgent(ABC):
 
     def checked(self, observations: Any, masks: Any) -> tuple[Bytes, Bytes]:
         """A batch as kernels take it."""
-        if self.reads_observations:
-            observations = self.spec.checked_observations(observations)
-        masks = np.ascontiguousarray(masks, dtype=np.int8)
-        if masks.shape != (len(observations), self.spec.action_count):
-            raise InputError(f"A mask has {self.spec.action_count} flags, not {masks.shape[1:]}.")
-        return observations, masks
+        return self._checked_for(self.spec, observations, masks)
 
     def checked_line(self, observation: Any, mask: Any) -> tuple[Bytes, Bytes]:
         """One observation and mask as a batch of one."""
         return self.checked(np.asarray(observation)[None], np.asarray(mask)[None])
+
+    def _checked_for(self, spec: Spec, observations: Any, masks: Any) -> tuple[Bytes, Bytes]:
+        if self.reads_observations:
+            observations = spec.checked_observations(observations)
+        masks = np.ascontiguousarray(masks, dtype=np.int8)
+        if masks.shape != (len(observations), spec.action_count):
+            raise InputError(f"A mask has {spec.action_count} flags, not {masks.shape[1:]}.")
+        _refuse_empty(masks)
+        return observations, masks
+
+    def _choose_in_silence(self, observations: Bytes, masks: Bytes, rows: Ints) -> Ints:
+        """A sign uses up no key, so the other moves are those of a game without signs."""
+        size, first_sign = self.spec.layout.size, self.spec.action_count
+        actions = first_sign + masks[:, first_sign:].argmax(axis=1)
+        lines = np.flatnonzero(masks[:, :first_sign].any(axis=1))
+        if len(lines):
+            rows = rows[lines]
+            moves = np.asarray(observations)[lines, :size], masks[lines, :first_sign]
+            actions[lines] = self.choose(*moves, rows, _next_keys(self._keys, rows))
+        return actions
 
     def _with_room_for(self, rows: Ints) -> Ints:
         rows = np.ascontiguousarray(rows, dtype=np.int64)
@@ -92,6 +134,41 @@ class BatchAgent(ABC):
         if needed > known:
             self._keys = np.append(self._keys, derive(self._seed, 0) + np.arange(known, needed))
         return rows
+
+
+def _spared_signs(scores: Callable[..., Floats]) -> Callable[..., Floats]:
+    """Does for an agent's `scores` what `_choose_in_silence` does for its `choose`."""
+
+    @wraps(scores)
+    def with_signs(
+        agent: BatchAgent, observation: Bytes, mask: Bytes, *more: Any, **named: Any
+    ) -> Floats:
+        size, first_sign = agent.spec.layout.size, agent.spec.action_count
+        # A call through `super()` has lost its signs already.
+        if not agent._spec_with_signs or np.shape(mask) == (first_sign,):
+            return scores(agent, observation, mask, *more, **named)
+        lines = np.asarray(observation)[None], np.asarray(mask)[None]
+        [observation], [mask] = agent._checked_for(agent.game_spec, *lines)
+        rated = np.where(mask, np.float32(0), np.float32(-np.inf))
+        if mask[:first_sign].any():
+            rated[:first_sign] = scores(
+                agent, observation[:size], mask[:first_sign], *more, **named
+            )
+        else:
+            rated[mask.argmax()] = 1
+        return rated
+
+    return with_signs
+
+
+@kernel
+def _refuse_empty(masks: Bytes) -> None:
+    for line in range(len(masks)):
+        allowed = np.int8(0)
+        for action in range(masks.shape[1]):  # To the end, so that it vectorises.
+            allowed = np.int8(allowed | masks[line, action])
+        if not allowed:
+            raise InputError("The mask allows no action: the game is over, or another is to move.")
 
 
 @kernel

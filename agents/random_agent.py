@@ -12,13 +12,14 @@ class RandomAgent(BatchAgent):
     """Uniform over the mask."""
 
     reads_observations = False
+    knows_signs = True
 
     def choose(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
         return _pick_each(masks, keys)
 
     def scores(self, observation: Bytes, mask: Bytes) -> Floats:
         legal = self.checked_line(observation, mask)[1][0] != 0
-        return np.where(legal, 1 / max(legal.sum(), 1), -np.inf).astype(np.float32)
+        return np.where(legal, 1 / legal.sum(), -np.inf).astype(np.float32)
 
 
 @kernel(allocates=True)

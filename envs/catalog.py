@@ -40,6 +40,7 @@ GAMES = {
 }
 
 _SHORT_PARTNERS = {"head_start": True}
+_PARTNERS_WITH_SIGNS = _SHORT_PARTNERS | {"signs": 4}
 
 # Each id is a game and the arguments in which it differs from that game's defaults.
 GYMNASIUM_IDS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -51,10 +52,12 @@ GYMNASIUM_IDS: dict[str, tuple[str, dict[str, Any]]] = {
     "KlondikeThreePasses-v0": ("klondike", {"max_passes": 3}),
     "PartnersSeat-v0": ("partners", {"on_illegal": "random"}),
     "PartnersShortSeat-v0": ("partners", {"on_illegal": "random", **_SHORT_PARTNERS}),
+    "PartnersSignsSeat-v0": ("partners", {"on_illegal": "random", **_PARTNERS_WITH_SIGNS}),
 }
 PETTINGZOO_IDS: dict[str, tuple[str, dict[str, Any]]] = {
     "kortspil/partners-v0": ("partners", {}),
     "kortspil/partners_short-v0": ("partners", _SHORT_PARTNERS),
+    "kortspil/partners_signs-v0": ("partners", _PARTNERS_WITH_SIGNS),
 }
 
 

@@ -53,6 +53,11 @@ class Spec(ABC):
         """The rules as JSON-ready data, from which the same spec can be built."""
         return self.rules.model_dump(mode="json")
 
+    @property
+    def without_signs(self) -> Spec:
+        """The same game with no signs, whose fields and actions are the first of this one's."""
+        return self
+
     @cached_property
     def observation_space(self) -> Box:
         return self.layout.space()

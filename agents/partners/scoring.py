@@ -14,9 +14,10 @@ from kortspil.errors import InputError
 
 
 def blank_state_of(spec: Spec) -> Array:
+    """A state to think in. Signs move no card or piece, so it has none."""
     if not isinstance(spec, PartnersSpec):
         raise InputError(f"This agent plays Partners, not {spec.game}.")
-    return spec.rules.blank_state()
+    return spec.without_signs.rules.blank_state()
 
 
 class ScoringAgent(BatchAgent):

@@ -30,6 +30,9 @@ FIRST_STEP = FIRST_OUT + START_CARDS  # From here, use × PIECES + piece.
 FIRST_SWAP = FIRST_STEP + len(USES) * PIECES
 ACTIONS = FIRST_SWAP + len(_SWAPS)
 
+# A game with signs has these actions too. The tables below leave them out.
+FIRST_SIGN, SIGNS = ACTIONS, 14
+
 _TABLE = [
     *((card, 0, 0, 0) for card in range(CARDS)),
     *((card, 0, PIECES - 1, 0) for card in range(START_CARDS)),

@@ -1,7 +1,7 @@
 """The arguments of Partners, and the blank state that holds them."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 from pydantic import Field, ValidationInfo, field_validator
@@ -18,7 +18,7 @@ from kortspil.envs.partners.cards import (
     parse_card,
 )
 from kortspil.envs.partners.rules import DEAL
-from kortspil.envs.partners.state import EXCHANGES, SEES_PARTNER, SIGHTS, STATE
+from kortspil.envs.partners.state import EXCHANGES, MOST_SIGNS, SEES_PARTNER, SIGHTS, STATE
 from kortspil.envs.spec import Rules
 from kortspil.errors import InputError, quoted, unknown
 
@@ -27,6 +27,7 @@ _HEAD_START = (DEEPEST, DEEPEST - 1, TRACK // 2, HOME)
 _OWNERS = {2: (0, 1, 0, 1), 3: (0, 1, 0, 3), 4: (0, 1, 2, 3)}
 
 PerTeam = str | tuple[str, str]
+_Value = TypeVar("_Value", str, int)
 
 
 class PartnersRules(Rules):
@@ -41,18 +42,28 @@ class PartnersRules(Rules):
     exchange: PerTeam = "choose"
     max_deals: Annotated[int, Field(ge=1, le=MOST_DEALS)] = 300
     on_illegal: Literal["raise", "forfeit", "random"] = "raise"
+    signs: int | tuple[int, int] = 0
 
     @field_validator("open_hands", "exchange", mode="before")
     @classmethod
     def _check_per_team(cls, value: Any, info: ValidationInfo) -> PerTeam:
         known = SIGHTS if info.field_name == "open_hands" else EXCHANGES
-        pair = tuple(value) if isinstance(value, list | tuple) else (value, value)
-        if len(pair) != TEAMS:
-            raise InputError(f"Expected one value, or one for each team, not {quoted(value)}.")
+        pair = _pair(value)
         for each in pair:
             if not isinstance(each, str) or each not in known:
                 raise InputError(unknown("value", each, known))
         return pair[0] if pair[0] == pair[1] else (pair[0], pair[1])
+
+    @field_validator("signs", mode="before")
+    @classmethod
+    def _check_signs(cls, value: Any) -> int | tuple[int, int]:
+        for count in (pair := _pair(value)):
+            if not _is_count(count, MOST_SIGNS):
+                raise InputError(
+                    f"Expected a whole number from 0 to {MOST_SIGNS}, not {quoted(count)}."
+                )
+        first, second = map(int, pair)
+        return first if first == second else (first, second)
 
     @field_validator("deck", mode="before")
     @classmethod
@@ -63,8 +74,7 @@ class PartnersRules(Rules):
             raise InputError(f"Expected a mapping from card to count, not {quoted(deck)}.")
         copies: dict[int, int] = {}
         for name, count in deck.items():
-            is_number = isinstance(count, int | np.integer) and not isinstance(count, bool)
-            if not is_number or not 0 <= count <= MOST_COPIES:
+            if not _is_count(count, MOST_COPIES):
                 raise InputError(
                     f"The count of {quoted(name)} must be a whole number from 0 to {MOST_COPIES}, "
                     f"not {quoted(count)}."
@@ -90,6 +100,7 @@ class PartnersRules(Rules):
         for team, sight in enumerate(for_each_team(self.open_hands)):
             runs_both_seats = self.owners[team + TEAMS] == team
             blank["sight"][0, team] = max(SIGHTS.index(sight), SEES_PARTNER * runs_both_seats)
+        blank["sign_counts"] = for_each_team(self.signs)
         blank["opening"]["places"] = _HEAD_START if self.head_start else [HOME] * PIECES
         blank["opening"]["bounces"] = self.overshoot == "bounce"
         blank["board"] = blank["opening"]
@@ -99,5 +110,17 @@ class PartnersRules(Rules):
         return blank
 
 
-def for_each_team(value: PerTeam) -> tuple[str, str]:
-    return (value, value) if isinstance(value, str) else value
+def for_each_team(value: _Value | tuple[_Value, _Value]) -> tuple[_Value, _Value]:
+    return value if isinstance(value, tuple) else (value, value)
+
+
+def _pair(value: Any) -> tuple[Any, ...]:
+    pair = tuple(value) if isinstance(value, list | tuple) else (value, value)
+    if len(pair) != TEAMS:
+        raise InputError(f"Expected one value, or one for each team, not {quoted(value)}.")
+    return pair
+
+
+def _is_count(value: Any, most: int) -> bool:
+    is_number = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    return is_number and bool(0 <= value <= most)

@@ -9,9 +9,14 @@ from gymnasium.spaces import Box
 from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.envs.games import Games
 from kortspil.envs.partners import batch, notation
-from kortspil.envs.partners.actions import ACTIONS
+from kortspil.envs.partners.actions import ACTIONS, SIGNS
 from kortspil.envs.partners.arguments import PartnersRules
-from kortspil.envs.partners.observation import LAYOUT, STATE_LAYOUT
+from kortspil.envs.partners.observation import (
+    LAYOUT,
+    LAYOUT_WITH_SIGNS,
+    STATE_LAYOUT,
+    STATE_LAYOUT_WITH_SIGNS,
+)
 from kortspil.envs.partners.position import read_position, write_position
 from kortspil.envs.partners.sampling import sample_state
 from kortspil.envs.partners.state import OVER
@@ -19,7 +24,7 @@ from kortspil.envs.spec import Position, Spec
 
 
 class PartnersSpec(Spec):
-    """Partners under one set of rules. Its observations and actions are alike under all."""
+    """Partners under one set of rules. Only signs change its observations and actions."""
 
     game = "partners"
     rules_type = PartnersRules
@@ -31,6 +36,13 @@ class PartnersSpec(Spec):
     def __init__(self, **arguments: Any) -> None:
         super().__init__(**arguments)
         self.owners = self.rules.owners
+        if self.rules.signs:
+            self.layout, self.state_layout = LAYOUT_WITH_SIGNS, STATE_LAYOUT_WITH_SIGNS
+            self.action_count = ACTIONS + SIGNS
+
+    @property
+    def without_signs(self) -> "PartnersSpec":
+        return PartnersSpec(**self.arguments | {"signs": 0}) if self.rules.signs else self
 
     @cached_property
     def state_space(self) -> Box:
@@ -58,7 +70,7 @@ class PartnersGames(Games):
     def observe_state(self, rows: Ints, seats: Ints | None = None) -> Bytes:
         """Lines of `spec.state_layout` for critics, from `seats`, by default those to move."""
         seats = np.array(self.ledger["turn"][rows] if seats is None else seats, np.int64)
-        lines = np.empty((len(rows), STATE_LAYOUT.size), np.int8)
+        lines = np.empty((len(rows), self.spec.state_layout.size), np.int8)
         batch.observe_state_rows(self.states, rows, seats, lines)
         return lines
 

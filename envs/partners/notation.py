@@ -6,10 +6,12 @@ from typing import Any
 from kortspil.envs.partners.actions import (
     CARD_OF,
     FIRST_OUT,
+    FIRST_SIGN,
     FIRST_STEP,
     FIRST_SWAP,
     OTHER_PIECE_OF,
     PIECE_OF,
+    SIGNS,
     STEPS_OF,
     SWAP_ACTIONS,
     USES,
@@ -18,6 +20,7 @@ from kortspil.envs.partners.board import PIECES, SEATS, moving_colour
 from kortspil.envs.partners.cards import CARD_NAMES, START_CARDS, parse_card
 from kortspil.errors import InputError, quoted
 
+_SIGN = re.compile(r"sign (-?\d{1,9})")
 _GIFT = re.compile(r"give (\S+)")
 _OUT = re.compile(r"(\S+) out")
 _STEP = re.compile(r"(\S+) (-?\d{1,2}) ([+-]?\d{1,2})")
@@ -25,6 +28,8 @@ _SWAP = re.compile(r"swap ([0-3]):(-?\d{1,2}) ([0-3]):(-?\d{1,2})")
 
 
 def format_move(state: Any, action: int) -> str:
+    if action >= FIRST_SIGN:
+        return f"sign {action - FIRST_SIGN}"
     card = CARD_NAMES[CARD_OF[action]]
     if action < FIRST_OUT:
         return f"give {card}"
@@ -43,6 +48,8 @@ def parse_move(state: Any, text: str) -> int:
     """The action for a move whose pieces exist. Whether it is legal is for the mask to say."""
     words = " ".join(text.lower().replace("−", "-").split())
     places, seat = state["board"]["places"].tolist(), int(state["turn"])
+    if match := _SIGN.fullmatch(words):
+        return _sign_action(state, int(match[1]))
     if match := _GIFT.fullmatch(words):
         return parse_card(match[1])
     if match := _OUT.fullmatch(words):
@@ -66,6 +73,14 @@ def parse_move(state: Any, text: str) -> int:
 def mover(state: Any) -> int:
     """The colour whose pieces the seat to move plays."""
     return moving_colour(state["board"], state["turn"])
+
+
+def _sign_action(state: Any, sign: int) -> int:
+    if not state["sign_counts"].any():
+        raise InputError("This game has no signs. The argument `signs` adds them.")
+    if not 0 <= sign < SIGNS:
+        raise InputError(f"There is no sign {sign}: they are numbered 0 to {SIGNS - 1}.")
+    return FIRST_SIGN + sign
 
 
 def _piece_on(places: list[list[int]], colour: int, place: int) -> int:

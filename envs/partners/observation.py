@@ -9,7 +9,7 @@ from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
 from kortspil.envs.layout import Field, Layout
 from kortspil.envs.outcomes import TEAMS
-from kortspil.envs.partners.actions import SEVEN_STEPS
+from kortspil.envs.partners.actions import SEVEN_STEPS, SIGNS
 from kortspil.envs.partners.board import (
     GOAL,
     HOME,
@@ -31,14 +31,16 @@ from kortspil.envs.partners.board import (
     wide,
 )
 from kortspil.envs.partners.cards import CARDS, HAND, MOST_CARDS, MOST_COPIES, NO_CARD
-from kortspil.envs.partners.rules import DEAL
+from kortspil.envs.partners.rules import DEAL, signs_chosen
 from kortspil.envs.partners.state import (
     EXCHANGE,
     HISTORY,
+    MOST_SIGNS,
     NO_GIFT,
-    PHASES,
+    OVER,
     SEES_ALL,
     SEES_PARTNER,
+    SIGNING,
     State,
 )
 
@@ -62,7 +64,7 @@ LAYOUT = Layout(
         Field("has_chosen", (SEATS,)),
         Field("dealer", (SEATS,)),
         Field("turn", (SEATS,)),
-        Field("phase", (len(PHASES),)),
+        Field("phase", (OVER + 1,)),  # Signs count as a part of the exchange.
         Field("steps_left", (SEVEN_STEPS,)),
         Field("moved", (PIECES,)),
         Field("open_hands", (SEATS,)),
@@ -86,13 +88,39 @@ STATE_LAYOUT = Layout(
 )
 _GIFTS, _DECK = (STATE_LAYOUT.slices[name].start for name in ("gifts", "deck"))
 
+# A game with signs has more fields after those above.
+_SIGN_FIELDS = (
+    Field("signs_shown", (MOST_SIGNS, SIGNS)),
+    Field("signs_seen", (MOST_SIGNS, SIGNS)),
+    Field("signs_left", (SEATS,), MOST_SIGNS),
+    Field("signs", (TEAMS,), MOST_SIGNS),
+)
+LAYOUT_WITH_SIGNS = Layout([*LAYOUT.fields, *_SIGN_FIELDS])
+STATE_LAYOUT_WITH_SIGNS = Layout(
+    [*STATE_LAYOUT.fields, *_SIGN_FIELDS, Field("all_signs", (SEATS, MOST_SIGNS, SIGNS))]
+)
+_SIGN_VIEW = Layout(_SIGN_FIELDS).dtype()
+_SIZE, _STATE_SIZE = LAYOUT.size, STATE_LAYOUT.size
+_ALL_SIGNS = STATE_LAYOUT_WITH_SIGNS.slices["all_signs"].start
+
 _QUARTER_OF = np.array([0, 1, *(1 + square // QUARTER for square in range(TRACK + PIECES))])
 _LINE = LONGEST_MOVE + TRACK + LONGEST_MOVE + 1
 
 
 @kernel
 def view_of(observation: Bytes) -> View:
-    return observation.view(VIEW)[0]
+    return observation[:_SIZE].view(VIEW)[0]
+
+
+@kernel
+def has_signs(observation: Bytes) -> bool:
+    return len(observation) > _SIZE
+
+
+@kernel
+def sign_view_of(observation: Bytes) -> View:
+    """The fields that only a game with signs has."""
+    return observation[_SIZE:].view(_SIGN_VIEW)[0]
 
 
 @kernel
@@ -112,11 +140,13 @@ def observe(state: State, seat: int, observation: Bytes) -> None:
     _show_cards(state, seat, view)
     _show_course(state, seat, view)
     _show_history(state, seat, view)
+    if has_signs(observation):
+        _show_signs(state, seat, sign_view_of(observation))
 
 
 @kernel
 def observe_state(state: State, seat: int, everything: Bytes) -> None:
-    """Fills a line of `STATE_LAYOUT`."""
+    """Fills a line of `STATE_LAYOUT`, or of `STATE_LAYOUT_WITH_SIGNS`."""
     observe(state, seat, everything[:_GIFTS])
     view = view_of(everything[:_GIFTS])
     everything[_GIFTS:] = 0
@@ -127,6 +157,13 @@ def observe_state(state: State, seat: int, everything: Bytes) -> None:
             everything[_GIFTS + offset * CARDS + card] = state.given[other] == card
     for depth in range(state.deck_size):
         everything[_DECK + depth] = state.deck[state.deck_size - 1 - depth] + 1
+    if len(everything) > _STATE_SIZE:
+        _show_signs(state, seat, everything[_STATE_SIZE:_ALL_SIGNS].view(_SIGN_VIEW)[0])
+        for offset in range(SEATS):
+            other = around(seat + offset)
+            for order in range(signs_chosen(state, other)):
+                line = offset * MOST_SIGNS + order
+                everything[_ALL_SIGNS + line * SIGNS + state.signs[other, order]] = 1
 
 
 @kernel
@@ -187,7 +224,7 @@ def _show_cards(state: State, seat: int, view: View) -> None:
 def _show_course(state: State, seat: int, view: View) -> None:
     view.dealer[around(state.dealer - seat)] = 1
     view.turn[around(state.turn - seat)] = 1
-    view.phase[state.phase] = 1
+    view.phase[EXCHANGE if state.phase == SIGNING else state.phase] = 1
     view.steps_left[state.board.steps_left] = 1
     view.deals_left[0] = state.deck_size // DEAL
     for offset in range(TEAMS):
@@ -211,6 +248,20 @@ def _show_history(state: State, seat: int, view: View) -> None:
             number = move.places[side] - HOME
             for digit in range(PLACE_DIGITS):
                 view.history_places[age, side, digit] = _digit(number, PLACE_DIGITS - 1 - digit)
+
+
+@kernel
+def _show_signs(state: State, seat: int, view: View) -> None:
+    all_have_chosen = True
+    for offset in range(SEATS):
+        view.signs_left[offset] = state.signs_left[around(seat + offset)]
+        all_have_chosen &= view.signs_left[offset] == 0
+    for offset in range(TEAMS):
+        view.signs[offset] = state.sign_counts[(seat + offset) % TEAMS]
+    for order in range(signs_chosen(state, seat)):
+        view.signs_shown[order, state.signs[seat, order]] = 1
+        if all_have_chosen:
+            view.signs_seen[order, state.signs[partner_of(seat), order]] = 1
 
 
 @kernel

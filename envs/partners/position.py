@@ -3,7 +3,6 @@
 # ruff: noqa: RUF012 - Pydantic copies its defaults.
 
 from collections import Counter
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -14,7 +13,7 @@ from kortspil.envs.chance import derive
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import TEAMS
-from kortspil.envs.partners.actions import ACTIONS, SEVEN_STEPS, USES
+from kortspil.envs.partners.actions import ACTIONS, SEVEN_STEPS, SIGNS, USES
 from kortspil.envs.partners.arguments import MOST_DEALS
 from kortspil.envs.partners.board import DEEPEST, GOAL, HOME, PIECES, QUARTER, SEATS, START, TRACK
 from kortspil.envs.partners.cards import (
@@ -30,9 +29,18 @@ from kortspil.envs.partners.cards import (
 from kortspil.envs.partners.moves import list_moves
 from kortspil.envs.partners.notation import mover
 from kortspil.envs.partners.rules import DEAL, POSITION_DRAW, cards_held
-from kortspil.envs.partners.state import CHOSEN_GIFT, HISTORY, MID_SEVEN, NO_GIFT, PHASES
+from kortspil.envs.partners.state import (
+    CHOSEN_GIFT,
+    HISTORY,
+    MID_SEVEN,
+    MOST_SIGNS,
+    NO_GIFT,
+    PHASES,
+    SIGNING,
+)
 from kortspil.envs.spec import Position
 from kortspil.errors import InputError
+from kortspil.letter_case import lowered
 from kortspil.settings import Settings
 
 _DEEPEST_NESTING = 6
@@ -42,6 +50,7 @@ _Card = Annotated[int, BeforeValidator(parse_card)]
 _Seat = Annotated[int, Field(ge=0, lt=SEATS)]
 _Place = Annotated[int, Field(ge=HOME, le=DEEPEST)]
 _Pile = Annotated[list[_Card], Field(max_length=MOST_CARDS)]
+_Signs = Annotated[list[Annotated[int, Field(ge=0, lt=SIGNS)]], Field(max_length=MOST_SIGNS)]
 _FOUR = Field(min_length=SEATS, max_length=SEATS)
 _TWO = Field(min_length=2, max_length=2)
 
@@ -64,7 +73,8 @@ class _Position(Settings):
     hands: Annotated[list[Annotated[list[_Card], Field(max_length=HAND)]], _FOUR] | None = None
     dealer: _Seat = SEATS - 1
     turn: _Seat | None = None
-    phase: Literal["exchange", "play", "seven", "over"] | None = None
+    phase: Literal["exchange", "play", "seven", "over", "signs"] | None = None
+    signs: Annotated[list[_Signs], _FOUR] | None = None
     seven: _Seven | None = None
     given: Annotated[list[_Card | None], _FOUR] = [None] * SEATS
     gift_held: Annotated[list[bool], _FOUR] = [False] * SEATS
@@ -84,7 +94,7 @@ def write_position(state: Any) -> Position:
         movers = places[mover(state)]
         moved = [place for piece, place in enumerate(movers) if board["moved"] >> piece & 1]
         seven = {"steps_left": int(board["steps_left"]), "moved": moved[::-1]}
-    return {
+    position = {
         "pieces": [colour[::-1] for colour in places],
         "hands": _names(state["hands"]),
         "dealer": int(state["dealer"]),
@@ -103,6 +113,18 @@ def write_position(state: Any) -> Position:
         "deals": int(state["deals"]),
         "shuffles": int(state["shuffles"]),
     }
+    return position | {"signs": write_signs(state)} if state["sign_counts"].any() else position
+
+
+def write_signs(state: Any) -> list[list[int]]:
+    """The signs that each seat has chosen in this deal."""
+    counts = _sign_counts(state) - state["signs_left"]
+    return [signs[:count].tolist() for signs, count in zip(state["signs"], counts, strict=True)]
+
+
+def _sign_counts(state: Any) -> Array:
+    """By seat."""
+    return np.tile(state["sign_counts"], SEATS // TEAMS)
 
 
 def _names(counts: Array) -> list[list[str]]:
@@ -122,11 +144,12 @@ def _write_move(move: Any) -> dict[str, Any]:
 def read_position(position: object, blank: Array, key: int) -> Array:
     """A position as an array of one state with the rules of `blank`. `key` shuffles the rest."""
     try:
-        parsed = _Position.parse(_plain(position))
+        parsed = _Position.parse(lowered(position, depth=_DEEPEST_NESTING))
         states = blank.copy()
         _read_course(parsed, states[0])
         _read_pieces(parsed, states[0])
         _read_cards(parsed, states[0], derive(key, POSITION_DRAW))
+        _read_signs(parsed, states[0])
         _read_gifts(parsed, states[0])
         _read_history(parsed.history, states[0])
         if parsed.seven:
@@ -136,26 +159,16 @@ def read_position(position: object, blank: Array, key: int) -> Array:
     return states
 
 
-def _plain(data: object, depth: int = 0) -> object:
-    """Lists for tuples and arrays, and all text in lower case."""
-    if isinstance(data, np.ndarray | np.generic):
-        data = data.tolist()
-    if isinstance(data, str):
-        return data.lower()
-    if depth < _DEEPEST_NESTING and isinstance(data, Mapping):
-        return {_plain(str(key)): _plain(value, depth + 1) for key, value in data.items()}
-    if depth < _DEEPEST_NESTING and isinstance(data, list | tuple) and len(data) <= MOST_CARDS:
-        return [_plain(each, depth + 1) for each in data]
-    return data
-
-
 def _read_course(parsed: _Position, state: Any) -> None:
-    usual_phase = "seven" if parsed.seven else "exchange" if parsed.hands is None else "play"
+    first_phase = "signs" if state["sign_counts"].any() else "exchange"
+    usual_phase = "seven" if parsed.seven else first_phase if parsed.hands is None else "play"
     phase = parsed.phase or usual_phase
     if phase == "over":
         raise InputError("the game is already over.")
     if (phase == "seven") != (parsed.seven is not None):
         raise InputError("the phase 'seven' and the key 'seven', with its steps_left, go together.")
+    if phase == "signs" and first_phase != "signs":
+        raise InputError("the phase 'signs' needs a game with signs.")
     if parsed.deals > state["max_deals"]:
         raise InputError(f"deal {parsed.deals} lies past max_deals={state['max_deals']}.")
     state["phase"], state["dealer"] = PHASES.index(phase), parsed.dealer
@@ -198,11 +211,24 @@ def _read_cards(parsed: _Position, state: Any, key: int) -> None:
         if len(deck) < DEAL:
             raise InputError(f"it has no hands, and only {len(deck)} cards are left to deal.")
         hands, deck = [deck[seat:DEAL:SEATS] for seat in range(SEATS)], deck[DEAL:]
-    if PHASES[state["phase"]] == "exchange" and not all(hands):
+    if PHASES[state["phase"]] in ("signs", "exchange") and not all(hands):
         raise InputError(f"seat {hands.index([])}'s hand is empty in the exchange.")
     state["hands"], state["hand_sizes"] = _counts(hands), [len(hand) for hand in hands]
     state["played"], state["folded"] = _counts(parsed.played), _counts(parsed.folded)
     state["deck"][: len(deck)], state["deck_size"] = deck[::-1], len(deck)
+
+
+def _read_signs(parsed: _Position, state: Any) -> None:
+    choosing = state["phase"] == SIGNING
+    if choosing and any(card is not None for card in parsed.given):
+        raise InputError("a card is given before all signs are shown.")
+    for seat, count in enumerate(_sign_counts(state).tolist()):
+        signs = parsed.signs[seat] if parsed.signs else [] if choosing else [0] * count
+        if len(signs) > count or (len(signs) < count and not choosing):
+            raise InputError(
+                f"seat {seat} has {len(signs)} signs, but it shows {count} before the exchange."
+            )
+        state["signs"][seat, : len(signs)], state["signs_left"][seat] = signs, count - len(signs)
 
 
 def _read_gifts(parsed: _Position, state: Any) -> None:

@@ -1,4 +1,4 @@
-"""The course of a game: dealing, the exchange, turns and folding."""
+"""The course of a game: dealing, signs, the exchange, turns and folding."""
 
 from kortspil.envs.arrays import Ints
 from kortspil.envs.chance import below, derive, shuffle
@@ -7,8 +7,10 @@ from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.actions import (
     CARD_OF,
     FIRST_OUT,
+    FIRST_SIGN,
     OTHER_PIECE_OF,
     PIECE_OF,
+    SIGNS,
     STEPS_OF,
 )
 from kortspil.envs.partners.board import SEATS, around, has_won, moving_colour, partner_of, wide
@@ -22,6 +24,7 @@ from kortspil.envs.partners.state import (
     OVER,
     PLAY,
     RANDOM_GIFT,
+    SIGNING,
     Move,
     State,
 )
@@ -51,6 +54,10 @@ def advance(state: State, actions: Ints) -> int:
             if _find_giver(state):
                 return _list_gifts(state, actions)
             _exchange(state)
+        elif state.phase == SIGNING:
+            if _find_signer(state):
+                return _list_signs(actions)
+            state.phase, state.turn = EXCHANGE, around(state.dealer + 1)
         elif state.phase == MID_SEVEN or state.hand_sizes[state.turn]:
             count = list_moves(state.board, state.turn, cards_held(state, state.turn), actions)
             if count:
@@ -68,7 +75,12 @@ def advance(state: State, actions: Ints) -> int:
 @kernel
 def play(state: State, action: int) -> None:
     """Plays a legal action of the seat to move."""
-    seat, card = state.turn, CARD_OF[action]
+    seat = state.turn
+    if action >= FIRST_SIGN:
+        state.signs[seat, signs_chosen(state, seat)] = action - FIRST_SIGN
+        state.signs_left[seat] -= 1
+        return
+    card = CARD_OF[action]
     if action < FIRST_OUT:
         state.given[seat] = card
         return
@@ -111,6 +123,18 @@ def cards_in_hands(state: State) -> int:
 
 
 @kernel
+def signs_chosen(state: State, seat: int) -> int:
+    """How many signs a seat has chosen in this deal."""
+    return wide(state.sign_counts[seat % TEAMS] - state.signs_left[seat])
+
+
+@kernel
+def before_exchange(state: State) -> bool:
+    """Whether the hands are still as they were dealt."""
+    return state.phase in (SIGNING, EXCHANGE)
+
+
+@kernel
 def random_card(state: State, seat: int, key: int) -> int:
     """One of the cards in a hand that is not empty."""
     skipped = below(key, seat, wide(state.hand_sizes[seat]))
@@ -136,8 +160,9 @@ def _deal(state: State) -> None:
         draw_card(state, around(state.turn + number))
     for seat in range(SEATS):
         state.hand_sizes[seat], state.given[seat], state.gift_held[seat] = HAND, NO_CARD, False
+        state.signs_left[seat] = state.sign_counts[seat % TEAMS]
     state.deals += 1
-    state.phase = EXCHANGE
+    state.phase = SIGNING if state.sign_counts[0] | state.sign_counts[1] else EXCHANGE
 
 
 @kernel
@@ -154,6 +179,24 @@ def _shuffle(state: State) -> None:
     key = derive(derive(state.key, _SHUFFLE_DRAWS), state.shuffles)
     shuffle(state.deck[: state.deck_size], key)
     state.shuffles += 1
+
+
+@kernel
+def _find_signer(state: State) -> bool:
+    """Passes the turn to the next seat that has a sign to choose, if there is one."""
+    for offset in range(SEATS):
+        seat = around(state.turn + offset)
+        if state.signs_left[seat]:
+            state.turn = seat
+            return True
+    return False
+
+
+@kernel
+def _list_signs(actions: Ints) -> int:
+    for sign in range(SIGNS):
+        actions[sign] = FIRST_SIGN + sign
+    return SIGNS
 
 
 @kernel

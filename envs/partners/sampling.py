@@ -1,18 +1,42 @@
 """The way back from an observation to a state."""
 
 from kortspil.envs.arrays import Bytes
-from kortspil.envs.chance import derive, shuffle
+from kortspil.envs.chance import below, derive, shuffle
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import TEAMS
+from kortspil.envs.partners.actions import SIGNS
 from kortspil.envs.partners.board import DEEPEST, HOME, PIECES, SEATS, around, partner_of, wide
 from kortspil.envs.partners.cards import BACK_FOUR, CARDS, NO_CARD
-from kortspil.envs.partners.observation import BASE, PLACE_DIGITS, View, sees, view_of
-from kortspil.envs.partners.rules import cards_in_hands, draw_card, random_card
-from kortspil.envs.partners.state import EXCHANGE, HISTORY, NO_GIFT, State
+from kortspil.envs.partners.observation import (
+    BASE,
+    PLACE_DIGITS,
+    View,
+    has_signs,
+    sees,
+    sign_view_of,
+    view_of,
+)
+from kortspil.envs.partners.rules import (
+    before_exchange,
+    cards_in_hands,
+    draw_card,
+    random_card,
+    signs_chosen,
+)
+from kortspil.envs.partners.state import (
+    EXCHANGE,
+    HISTORY,
+    MOST_SIGNS,
+    NO_GIFT,
+    NO_SIGN,
+    OVER,
+    SIGNING,
+    State,
+)
 from kortspil.errors import InputError
 
 _IMPOSSIBLE = "No game of Partners under these rules gives this observation."
-_DECK_DRAW, _GIFT_DRAWS, _FUTURE_DRAW = map(wide, range(3))
+_DECK_DRAW, _GIFT_DRAWS, _FUTURE_DRAW, _SIGN_DRAWS = map(wide, range(4))
 
 
 @kernel
@@ -20,16 +44,18 @@ def read_known(observation: Bytes, state: State) -> int:
     """Fills a state that holds the rules with what a seat knows, and returns that seat.
 
     Hidden hands keep their sizes, but hold only a gift that is known to lie there. All other unseen
-    cards lie in the deck, in order. The history is left empty.
+    cards lie in the deck, in order. Hidden signs are `NO_SIGN`. The history is left empty.
     """
     view = view_of(observation)
-    seat = _observer(view, state)
+    seat = _observer(observation, state)
     _read_board(view, seat, state)
     state.dealer, state.turn = around(seat + _hot(view.dealer)), around(seat + _hot(view.turn))
     state.phase = _hot(view.phase)
     state.deals, state.shuffles, state.move_count = 1, 1, 0
     _read_cards(view, seat, state)
     _gather_unseen(state)
+    if has_signs(observation):
+        _read_signs(sign_view_of(observation), seat, state)
     return seat
 
 
@@ -43,7 +69,7 @@ def deal_unseen(observation: Bytes, seat: int, state: State, key: int) -> None:
             draw_card(state, other)
     for offset in range(1, SEATS):
         giver = around(seat + offset)
-        if state.phase == EXCHANGE:
+        if before_exchange(state):
             holder, gave = giver, view_of(observation).has_chosen[offset] != 0
         else:
             holder = partner_of(giver)
@@ -54,6 +80,10 @@ def deal_unseen(observation: Bytes, seat: int, state: State, key: int) -> None:
             )
         if gave and state.given[giver] == NO_CARD and state.hand_sizes[holder]:
             state.given[giver] = random_card(state, holder, derive(key, _GIFT_DRAWS))
+        for order in range(signs_chosen(state, giver)):
+            if state.signs[giver, order] == NO_SIGN:
+                draw = giver * MOST_SIGNS + order
+                state.signs[giver, order] = below(derive(key, _SIGN_DRAWS), draw, SIGNS)
 
 
 @kernel
@@ -66,7 +96,7 @@ def sample_state(observation: Bytes, state: State, key: int) -> None:
 
 @kernel
 def _hot(flags: Bytes) -> int:
-    """The first flag that is set, or `NO_CARD`."""
+    """The first flag that is set, or -1, which is `NO_CARD` and `NO_SIGN`."""
     for index in range(len(flags)):
         if flags[index]:
             return index
@@ -74,14 +104,19 @@ def _hot(flags: Bytes) -> int:
 
 
 @kernel
-def _observer(view: View, state: State) -> int:
+def _observer(observation: Bytes, state: State) -> int:
     """Seat 0, unless the teams play by different rules and only the other team's fit."""
+    view = view_of(observation)
     for seat in range(TEAMS):
         fits = True
         for offset in range(SEATS):
             other = around(seat + offset)
             fits &= view.open_hands[offset] == sees(state, seat, other)
             fits &= view.exchange[offset % TEAMS] == state.exchange[other % TEAMS]
+        if has_signs(observation):
+            counts = sign_view_of(observation).signs
+            for offset in range(TEAMS):
+                fits &= counts[offset] == state.sign_counts[(seat + offset) % TEAMS]
         if fits:
             return seat
     raise InputError(_IMPOSSIBLE)
@@ -120,6 +155,28 @@ def _read_cards(view: View, seat: int, state: State) -> None:
     state.gift_held[seat], state.gift_held[partner] = view.gifts_held[0], view.gifts_held[1]
     if state.gift_held[seat] and state.given[seat] != NO_CARD and not sees(state, seat, partner):
         state.hands[partner, state.given[seat]] = 1
+
+
+@kernel
+def _read_signs(view: View, seat: int, state: State) -> None:
+    left = 0
+    for offset in range(SEATS):
+        other = around(seat + offset)
+        state.signs_left[other] = view.signs_left[offset]
+        state.signs[other][:] = NO_SIGN
+        left += view.signs_left[offset]
+        if signs_chosen(state, other) < 0:
+            raise InputError(_IMPOSSIBLE)
+    for order in range(MOST_SIGNS):
+        shown, seen = _hot(view.signs_shown[order]), _hot(view.signs_seen[order])
+        is_chosen = order < signs_chosen(state, seat)
+        if (shown != NO_SIGN) != is_chosen or (seen != NO_SIGN) != (is_chosen and not left):
+            raise InputError(_IMPOSSIBLE)
+        state.signs[seat, order], state.signs[partner_of(seat), order] = shown, seen
+    if left and state.phase == EXCHANGE:
+        state.phase = SIGNING
+    elif left and state.phase != OVER:  # An illegal move can forfeit a game amid the signs.
+        raise InputError(_IMPOSSIBLE)
 
 
 @kernel

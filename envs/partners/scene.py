@@ -30,6 +30,11 @@ _CENTRE = (400, 400)
 _CAPTION_Y, _HAND_Y, _HAND_PITCH = 818, 932, 114
 _PLATE = Box(0, 0, 180, 122, 14)
 _PLATE_DISTANCE = 204
+_SIGN_Y, _SIGN_PITCH, _SIGN_RADIUS = 74, 32, 14  # Below a plate.
+_MIDDLE_WORDS = {
+    "signs": ("Partners", "show each", "other signs"),
+    "exchange": ("Partners", "exchange", "one card"),
+}
 _HOP_POINTS, _HOP_HEIGHT = 60, 40
 _QUIET = "#6b5d45"
 
@@ -150,11 +155,20 @@ def _plate(view: View, seat: int) -> Iterator[Item]:
     )
     x, y = polar(art.corner(seat) + 45, _PLATE_DISTANCE, _CENTRE)
     yield Item(figure, x, y)
+    if signs := view.signs[seat]:
+        yield Item(tuple(_signs(signs, seat)), x, y + _SIGN_Y)
     yield Item((), x, y, spot=Spot(seat_spot(seat), f"to {NAMES[seat]}", _PLATE, True))
     if is_to_move:
         angle = art.corner(seat) + 45
         tip = tuple(polar(angle + turn, reach) for turn, reach in ((0, 111), (-8, 96), (8, 96)))
         yield Item((Polygon(tip, INK),), *_CENTRE)
+
+
+def _signs(signs: tuple[int, ...], seat: int) -> Iterator[Stamp]:
+    for order, sign in enumerate(signs):
+        token = disc(0, 0, _SIGN_RADIUS, art.DARKS[seat], PAPER, 1.5)
+        number = Label(str(sign), 0, 0, 17, PAPER, bold=True)
+        yield Stamp((token, number), _SIGN_PITCH * (order - (len(signs) - 1) / 2), 0)
 
 
 def _doing(view: View, seat: int) -> str:
@@ -163,14 +177,14 @@ def _doing(view: View, seat: int) -> str:
     if view.has_chosen[seat]:
         return "has chosen a gift"
     if seat == view.turn and not view.ending:
-        return "is choosing a gift" if view.phase == "exchange" else "to play"
+        tasks = {"signs": "is choosing signs", "exchange": "is choosing a gift"}
+        return tasks.get(view.phase, "to play")
     return "" if view.hands[seat] else "no cards left"
 
 
 def _middle(view: View) -> Iterator[Item]:
     move = view.last_play
-    if view.phase == "exchange":
-        lines = ("Partners", "exchange", "one card")
+    if lines := _MIDDLE_WORDS.get(view.phase):
         labels = (Label(line, 0, 30 * n - 30, 24, _QUIET) for n, line in enumerate(lines))
         yield Item(tuple(labels), *_CENTRE)
     elif move and move.card:

@@ -10,14 +10,16 @@ from kortspil.envs.partners.board import BOARD, SEATS, Board
 from kortspil.envs.partners.cards import CARDS, MOST_CARDS
 
 # The names of what the state holds as numbers.
-PHASES = ("exchange", "play", "seven", "over")
+PHASES = ("exchange", "play", "seven", "over", "signs")
 EXCHANGES = ("choose", "random", "none")
 SIGHTS = ("none", "partner", "all")
-EXCHANGE, PLAY, MID_SEVEN, OVER = range(len(PHASES))
+EXCHANGE, PLAY, MID_SEVEN, OVER, SIGNING = range(len(PHASES))
 CHOSEN_GIFT, RANDOM_GIFT, NO_GIFT = range(len(EXCHANGES))
 SEES_NONE, SEES_PARTNER, SEES_ALL = range(len(SIGHTS))
 
 HISTORY = 12
+MOST_SIGNS = 4  # That a seat shows in one deal.
+NO_SIGN = -1
 
 
 class Move:
@@ -52,11 +54,14 @@ class State:
     played: Annotated[Bytes, np.int8, SEATS, CARDS]  # Since the shuffle.
     folded: Annotated[Bytes, np.int8, SEATS, CARDS]
     history: Annotated[Array, MOVE, HISTORY]
+    signs: Annotated[Bytes, np.int8, SEATS, MOST_SIGNS]  # This deal's, as far as they are chosen.
+    signs_left: Annotated[Bytes, np.int8, SEATS]  # How many each seat has yet to choose.
 
     # The rules.
     copies: Annotated[Bytes, np.int8, CARDS]
     exchange: Annotated[Bytes, np.int8, TEAMS]
     sight: Annotated[Bytes, np.int8, TEAMS]
+    sign_counts: Annotated[Bytes, np.int8, TEAMS]
     opening: Annotated[Board, BOARD]
     shapes_reward: Annotated[bool, np.bool_]
     forfeits: Annotated[bool, np.bool_]  # Else a masked action gives way to a random one.

@@ -12,6 +12,9 @@ _CELL = 3
 def text(view: View) -> str:
     lines = [*_track(view), "", f"{'Seat':11}{'Places':29}Hand"]
     lines += [_seat(view, seat) for seat in range(SEATS)]
+    for name, signs in zip(NAMES, view.signs, strict=True):
+        if signs:
+            lines.append(f"{name} signs {' '.join(map(str, signs))}.")
     gifts = [
         f"{verb} {card}" for verb, card in (("gave", view.given), ("got", view.received)) if card
     ]
@@ -54,6 +57,7 @@ def _seat(view: View, seat: int) -> str:
 
 def _course(view: View) -> str:
     tasks = {
+        "signs": f"to show a sign, with {view.signs_left[view.turn]} left",
         "exchange": "to give a card",
         "seven": f"to use the last {view.steps_left} of a seven",
     }

@@ -13,6 +13,7 @@ from kortspil.envs.partners.board import GOAL, HOME, SEATS, START, as_seen_by, d
 from kortspil.envs.partners.cards import CARD_NAMES
 from kortspil.envs.partners.games import PartnersGames
 from kortspil.envs.partners.observation import BASE
+from kortspil.envs.partners.position import write_signs
 from kortspil.envs.partners.state import PHASES
 
 NAMES = ("Red", "Blue", "Yellow", "Green")
@@ -91,6 +92,8 @@ class View:
     deals: int
     shuffles: int
     move_count: int
+    signs: tuple[tuple[int, ...], ...] = ((),) * SEATS  # This deal's that this seat may see.
+    signs_left: tuple[int, ...] = (0,) * SEATS
 
     @property
     def last_play(self) -> Move | None:
@@ -118,6 +121,8 @@ def view_of(games: PartnersGames, row: int, seat: int, all_cards: bool) -> View:
 
     hands = map(_cards, state["hands"].tolist() if all_cards else by_seat("hands"))
     sizes = by_seat("hand_sizes")
+    signs_left = tuple(by_seat("signs_left")) if "signs" in seen else View.signs_left
+    phase = PHASES[seen["phase"].argmax()]
     return View(
         seat=seat,
         shows_all_cards=all_cards,
@@ -129,14 +134,24 @@ def view_of(games: PartnersGames, row: int, seat: int, all_cards: bool) -> View:
         received=_only_card(seen["received"]),
         dealer=by_seat("dealer").index(1),
         turn=by_seat("turn").index(1),
-        phase=PHASES[seen["phase"].argmax()],
+        phase="signs" if phase == "exchange" and any(signs_left) else phase,
         steps_left=int(seen["steps_left"].argmax()),
         history=tuple(_move(seen, age, seat) for age in range(seen["history_seat"].sum())),
         ending=_ENDINGS.get(games.ledger["outcome"][row]),
         deals=int(state["deals"]),
         shuffles=int(state["shuffles"]),
         move_count=int(state["move_count"]),
+        signs=tuple(map(tuple, write_signs(state) if all_cards else _signs(seen, seat))),
+        signs_left=signs_left,
     )
+
+
+def _signs(seen: dict[str, Any], seat: int) -> list[list[int]]:
+    fields = {seat: "signs_shown", (seat + 2) % SEATS: "signs_seen"} if "signs" in seen else {}
+    return [
+        seen[fields[other]].nonzero()[1].tolist() if other in fields else []
+        for other in range(SEATS)
+    ]
 
 
 def _listed(things: Any, counts: list[int]) -> tuple[Any, ...]:

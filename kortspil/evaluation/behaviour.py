@@ -24,8 +24,8 @@ from kortspil.envs.partners.board import (
 )
 from kortspil.envs.partners.cards import CARD_NAMES, CARDS, HAND, START_CARDS, SWAP
 from kortspil.envs.partners.moves import make_move
-from kortspil.envs.partners.rules import cards_held
-from kortspil.envs.partners.state import EXCHANGE, NO_GIFT, PLAY, State
+from kortspil.envs.partners.rules import before_exchange, cards_held
+from kortspil.envs.partners.state import EXCHANGE, NO_GIFT, PLAY, SIGNING, State
 from kortspil.evaluation.conditions import TEAM_NAMES
 
 # Who, as a card is given, has a piece at home and none under way, and so needs a start card.
@@ -99,7 +99,7 @@ def _note_moves(states: Array, masks: Bytes, rows: Ints, actions: Ints, tallies:
         tally = tallies[state.turn % TEAMS]
         # Folds are no moves, so they are counted as the hands that are not played out.
         tally.folds -= state.phase == PLAY and state.hand_sizes[state.turn] == 1
-        if not masks[row, action]:
+        if not masks[row, action] or state.phase == SIGNING:
             continue
         if state.phase == EXCHANGE:
             _note_gift(state, CARD_OF[action], tally)
@@ -117,7 +117,7 @@ def _note_endings(states: Array, rows: Ints, tallies: Array) -> None:
             tally.hands += state.deals
             tally.folds += state.deals - (state.hand_sizes[seat] > 0)
             if state.exchange[seat % TEAMS] != NO_GIFT:
-                tally.gifts += state.deals - (state.phase == EXCHANGE)
+                tally.gifts += state.deals - before_exchange(state)
 
 
 @kernel

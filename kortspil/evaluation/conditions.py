@@ -15,7 +15,7 @@ from kortspil.errors import InputError, quoted, unknown
 
 OURS, THEIRS = range(TEAMS)
 TEAM_NAMES = ("ours", "theirs")
-TEAM_RULES = ("exchange", "open_hands")
+TEAM_RULES = ("exchange", "open_hands", "signs")
 _LIMIT = "max_episode_steps"
 _MOST_STEPS = 10**9
 
@@ -125,8 +125,8 @@ def _conditions(env_id: str, settings: dict[str, Any]) -> Conditions:
         elif team not in teams or rule not in TEAM_RULES:
             known = [f"{team}.{rule}" for team in TEAM_NAMES for rule in TEAM_RULES]
             raise InputError(unknown("setting for one team", key, known))
-        elif not isinstance(value, str):
-            raise InputError(f"{key} takes one word, not {quoted(value)}.")
+        elif isinstance(value, list | tuple):
+            raise InputError(f"{key} takes one word or number, not {quoted(value)}.")
         else:
             teams[team][rule] = spec_for(env_id, **{rule: value}).arguments[rule]
     limit = GAMES[game].max_episode_steps

@@ -20,6 +20,7 @@ CLOSED = [
     ("KlondikeTwoDecks-v0", {"max_passes": 3, "draw": 1}),
     ("partners", {}),
     ("partners", {"head_start": True, "exchange": "random"}),
+    ("partners", {"head_start": True, "signs": 2}),
 ]
 VARIANTS = [
     *CLOSED,

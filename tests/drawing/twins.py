@@ -57,3 +57,5 @@ def _reshuffle_partners(state, seat, rng):
         has_arrived = other == (seat + 2) % 4 and state["phase"] != 0
         if state["given"][other] >= 0 and not has_arrived:
             state["given"][other] = rng.choice(kinds)
+        if other != (seat + 2) % 4 or state["signs_left"].any():
+            state["signs"][other] = rng.choice(kinds, 4)

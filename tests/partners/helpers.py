@@ -13,6 +13,7 @@ VARIANTS = [
     {"players": 2, "deck": {"start/8": 6, "7": 12, "swap": 4, "-4": 6, "1/14": 4}},
     {"players": 3, "exchange": ("none", "choose"), "head_start": True},
     {"open_hands": ("all", "partner"), "exchange": ("choose", "random"), "head_start": True},
+    {"signs": (2, 1), "head_start": True},
 ]
 
 

@@ -28,7 +28,7 @@ def named(counts):
 
 
 def with_unseen_reshuffled(now, seat, open_seats, rng):
-    """The position with every card and gift that a seat cannot know drawn anew."""
+    """The position with every card, gift and sign that a seat cannot know drawn anew."""
     now, partner = copy.deepcopy(now), (seat + 2) % 4
     hidden = [other for other in range(4) if other not in open_seats]
     kept = {other: [] for other in hidden}
@@ -46,6 +46,9 @@ def with_unseen_reshuffled(now, seat, open_seats, rng):
             now["given"][giver] = rng.choice(now["hands"][giver])
         elif now["given"][giver] and giver not in (seat, partner):
             now["given"][giver], now["gift_held"][giver] = rng.choice(CARD_NAMES), False
+    for other, signs in enumerate(now.get("signs", [])):
+        if other != seat and (other != partner or now["phase"] == "signs"):
+            signs[:] = rng.integers(14, size=len(signs)).tolist()
     return now
 
 
@@ -56,6 +59,7 @@ def with_unseen_reshuffled(now, seat, open_seats, rng):
         ({"exchange": "random", "reward": "progress"}, [{0}, {1}, {2}, {3}]),
         ({"open_hands": ("partner", "all")}, [{0, 2}, {0, 1, 2, 3}, {0, 2}, {0, 1, 2, 3}]),
         ({"players": 3}, [{0, 2}, {1}, {0, 2}, {3}]),
+        ({"signs": 3, "open_hands": ("none", "all")}, [{0}, {0, 1, 2, 3}, {2}, {0, 1, 2, 3}]),
     ],
 )
 def test_reshuffling_what_a_seat_cannot_see_changes_nothing_for_it(rules, open_seats):

@@ -30,7 +30,7 @@ def test_positions_and_moves_make_the_round_trip(rules):
         assert all(seen(other, agent) == seen(env, agent) for agent in env.agents)
         for action in np.flatnonzero(env.action_masks()):
             assert env.parse_move(env.format_move(action)) == action
-    assert phases == {"exchange", "play", "seven"}
+    assert phases == {"exchange", "play", "seven"} | rules.keys() & {"signs"}
 
 
 def test_a_moved_piece_stays_moved_beside_its_equal():

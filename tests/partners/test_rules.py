@@ -139,10 +139,11 @@ def test_sevens_in_crowded_goals_agree_with_the_twin(overshoot):
 
 def comparable(game):
     piles = {key: list(map(Counter, game[key])) for key in ("hands", "played", "folded")}
-    return piles | {key: game[key] for key in ("pieces", "turn", "phase", "seven", "given")}
+    others = ("pieces", "turn", "phase", "seven", "given", "signs")
+    return piles | {key: game.get(key) for key in others}
 
 
-@pytest.mark.parametrize("rules", VARIANTS[:3])
+@pytest.mark.parametrize("rules", [*VARIANTS[:3], {"signs": (0, 3), "head_start": True}])
 @pytest.mark.parametrize("seed", range(2))
 def test_whole_games_agree_with_the_twin(rules, seed):
     env, rng = started(seed=seed, **rules), np.random.default_rng(seed)
@@ -152,7 +153,8 @@ def test_whole_games_agree_with_the_twin(rules, seed):
         assert legal(env) == set(twin.legal_moves(before, bounce))
         assert env.action_masks().sum() == len(legal(env))
         move = rng.choice(sorted(legal(env)))
-        expected, now = twin.after_move(before, move, bounce), play(env, move).position()
+        expected = twin.after_move(before, move, bounce, rules.get("signs"))
+        now = play(env, move).position()
         if expected["phase"] == "deal":
             assert (now["pieces"], now["deals"]) == (expected["pieces"], before["deals"] + 1)
         else:

@@ -142,6 +142,8 @@ def whole_turns(moves, seat, bounce):
 
 def legal_moves(game, bounce=True):
     board, seat = frozen(game["pieces"]), game["turn"]
+    if game["phase"] == "signs":
+        return {f"sign {sign}": None for sign in range(14)}
     if game["phase"] == "exchange":
         return {f"give {card}": None for card in game["hands"][seat]}
     if game["phase"] == "seven":
@@ -154,11 +156,17 @@ def legal_moves(game, bounce=True):
     }
 
 
-def after_move(game, move, bounce=True):
+def after_move(game, move, bounce=True, signs=(0, 0)):
     """The game at its next decision, or with phase "deal" once all hands are empty."""
     result = legal_moves(game, bounce)[move]
     game, seat = copy.deepcopy(game), game["turn"]
     hands = game["hands"]
+    if game["phase"] == "signs":
+        game["signs"][seat].append(int(move.removeprefix("sign ")))
+        for other in [(game["dealer"] + offset) % 4 for offset in (1, 2, 3, 4)]:
+            if len(game["signs"][other]) < signs[other % 2]:
+                return game | {"turn": other}
+        return game | {"phase": "exchange", "turn": (game["dealer"] + 1) % 4}
     if game["phase"] == "exchange":
         game["given"][seat] = move.removeprefix("give ")
         if None in game["given"]:

@@ -121,7 +121,7 @@ def test_what_is_no_model_is_explained(name, message, tmp_path):
 def test_the_shipped_policies_are_small_strong_and_from_their_configs(game, games, goal):
     path = SHIPPED / f"{game}-ppo.safetensors"
     assert path.stat().st_size < 500_000
-    assert read_model(path).manifest.arguments == load_config(f"{game}-ppo").spec.arguments
+    assert read_model(path).spec.arguments == load_config(f"{game}-ppo").spec.arguments
     assert kortspil.evaluate(game, "ppo", games=games, seed=1).interval[0] > goal
 
 
