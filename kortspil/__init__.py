@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
-from kortspil.envs.catalog import register_all
+from kortspil.stopping import guard_the_programs_imports
+
+guard_the_programs_imports()
+
+from kortspil.envs.catalog import register_all  # noqa: E402 - This one takes a while.
 
 __version__ = "0.1.0"
 

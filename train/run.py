@@ -2,9 +2,7 @@
 
 import dataclasses
 import math
-import signal
 import sys
-import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -19,6 +17,7 @@ from kortspil.agents.model import Model
 from kortspil.envs.chance import checked_seed, derive
 from kortspil.errors import InputError
 from kortspil.evaluation.workers import Progress
+from kortspil.stopping import signals_held_back
 from kortspil.train.checkpoint import Checkpoint, Metrics
 from kortspil.train.config import Config, load_config
 from kortspil.train.curves import Curves
@@ -128,7 +127,7 @@ class Run:
         self._folder.publish(config, state)  # A killed run's files may lag behind its checkpoint.
         report(f"Training in {self._folder.path}, from step {state.steps:,} to {config.steps:,}.")
         saved_at = time.monotonic()
-        with _interrupt_held_back() as interrupt:
+        with signals_held_back() as must_stop:
             while state.steps < config.steps:
                 progress(state.steps, config.steps)
                 if point := self._round():
@@ -137,10 +136,10 @@ class Run:
                 if SELECTION_WIN_RATE in point:
                     report(self._status(point))
                 is_due = time.monotonic() - saved_at >= config.checkpoint_seconds
-                if is_due or interrupt.is_set() or state.steps >= config.steps:
+                if is_due or must_stop() or state.steps >= config.steps:
                     saved_at = time.monotonic()
                     self._folder.save(config, self.checkpoint())
-                if interrupt.is_set():
+                if must_stop():
                     raise Interrupted(
                         f"Stopped at {state.steps:,} steps. To go on, repeat the command with "
                         f"--out {self._folder.path} --resume."
@@ -209,26 +208,6 @@ class Run:
         if not isinstance(model, Model):
             raise InputError(f"{self._config.learner}.model() must return what task.model() gives.")
         return model
-
-
-@contextmanager
-def _interrupt_held_back() -> Iterator[threading.Event]:
-    """Turns the first Ctrl-C into a flag, so that a round is never saved half done."""
-    flag = threading.Event()
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield flag
-        return
-
-    def hold_back(*_: Any) -> None:
-        flag.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    signal.signal(signal.SIGINT, hold_back)
-    try:
-        yield flag
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @contextmanager

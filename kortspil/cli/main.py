@@ -1,7 +1,10 @@
 """The `kortspil` program. Each command is the function `NAME` in `kortspil.cli.NAME`."""
 
+import io
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pkgutil import resolve_name
 from typing import Annotated, NoReturn
 
@@ -10,6 +13,7 @@ import typer
 from kortspil import __version__
 from kortspil.cli.output import printable
 from kortspil.errors import InputError
+from kortspil.stopping import STOPPED, exit_status, signals_interrupt
 
 COMMANDS = {
     "train": "Train an agent from a config.",
@@ -23,16 +27,50 @@ COMMANDS = {
     "replay": "Step through a recorded game.",
 }
 _FAILURE, _MISTAKE = 1, 2
+_NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|bad_alloc")
+_USE_LESS = "Fewer games at once (n_envs, --batch) or fewer --workers need less."
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and stream.errors == "strict":
+            stream.reconfigure(errors="backslashreplace")  # Windows redirects in a narrow encoding.
+    with _failures_in_one_line():
+        app = _build_app(arguments[0] if arguments else None)
+        with signals_interrupt():
+            app(arguments, prog_name="kortspil")
+
+
+@contextmanager
+def _failures_in_one_line() -> Iterator[None]:
     try:
-        _build_app(arguments[0] if arguments else None)(arguments, prog_name="kortspil")
-    except InputError as error:
-        _exit_with(error, _MISTAKE)
-    except OSError as error:  # A full disk, say, or a lost worker.
-        _exit_with(error, _FAILURE)
+        yield
+    except KeyboardInterrupt as stop:
+        _exit_with(str(stop) or STOPPED, exit_status())
+    except Exception as error:
+        if _began_as_interrupt(error):
+            _exit_with(STOPPED, exit_status())
+        if isinstance(error, InputError):
+            _exit_with(f"Error: {error}", _MISTAKE)
+        if _is_lack_of_memory(error):
+            detail = str(error).partition("\n")[0].rstrip(".")
+            _exit_with(f"Error: Out of memory{detail and f' ({detail})'}. {_USE_LESS}", _FAILURE)
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+            _exit_with(f"Error: {error}", _FAILURE)  # A full disk, say, or a lost worker.
+        raise
+
+
+def _began_as_interrupt(error: BaseException | None) -> bool:
+    """Libraries turn a Ctrl-C that meets them while they load or compile into other errors."""
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
+
+
+def _is_lack_of_memory(error: Exception) -> bool:
+    is_from_torch = isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))
+    return isinstance(error, MemoryError) or bool(is_from_torch)
 
 
 def _build_app(called: str | None) -> typer.Typer:
@@ -46,7 +84,8 @@ def _build_app(called: str | None) -> typer.Typer:
     app.callback()(_program)
     for name, summary in COMMANDS.items():
         command = resolve_name(f"kortspil.cli.{name}:{name}") if name == called else lambda: None
-        app.command(name, short_help=summary)(command)
+        # Inside Typer too, which would swallow a Ctrl-C.
+        app.command(name, short_help=summary)(_failures_in_one_line()(command))
     return app
 
 
@@ -64,6 +103,6 @@ def _program(
     """Klondike and Partners as reinforcement-learning environments."""
 
 
-def _exit_with(error: Exception, status: int) -> NoReturn:
-    print(f"Error: {printable(str(error))}", file=sys.stderr)
+def _exit_with(message: str, status: int) -> NoReturn:
+    print(printable(message), file=sys.stderr)
     sys.exit(status)

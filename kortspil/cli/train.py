@@ -4,14 +4,11 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 from kortspil import train as training
 from kortspil.cli.options import JsonOption, SetOption, TrustOption, parse_settings
 from kortspil.cli.output import print_json, print_table, print_text, printable, progress_bar
-from kortspil.train.run import Interrupted
-
-_INTERRUPTED = 130
 
 
 def train(
@@ -31,21 +28,17 @@ def train(
 ) -> None:
     """Train an agent into a run folder, and measure its best model beside the baselines."""
     overrides = parse_settings(settings)
-    try:
-        with progress_bar("Training") as progress:
-            result = training.train(
-                config,
-                out,
-                seed=seed,
-                overrides=overrides,
-                resume=resume,
-                trust=trust,
-                progress=progress,
-                report=lambda line: print(printable(line), file=sys.stderr),
-            )
-    except Interrupted as stop:
-        print(printable(str(stop)), file=sys.stderr)
-        raise Exit(_INTERRUPTED) from None
+    with progress_bar("Training") as progress:
+        result = training.train(
+            config,
+            out,
+            seed=seed,
+            overrides=overrides,
+            resume=resume,
+            trust=trust,
+            progress=progress,
+            report=lambda line: print(printable(line), file=sys.stderr),
+        )
     if as_json:
         print_json(result._asdict() | {"folder": str(result.folder)})
     else:

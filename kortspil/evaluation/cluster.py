@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import socket
 import sys
 import time
@@ -13,7 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from kortspil.errors import InputError, quoted
-from kortspil.evaluation.workers import ATTEMPTS, WorkerError, call_packed
+from kortspil.evaluation.pool import ATTEMPTS, WorkerError, call_packed
 
 try:
     import ray
@@ -25,6 +26,7 @@ except ModuleNotFoundError:
 PATIENCE_SECONDS = 300.0  # With a cluster that has no CPU, in which one may yet be started.
 _POLL_SECONDS = 2.0
 _CONNECT_SECONDS = 10.0
+_SAVING_SECONDS = 60.0
 
 
 class RayPool:
@@ -50,6 +52,11 @@ class RayPool:
         except ray.exceptions.RayError as error:
             raise WorkerError(f"Ray lost a task, so there is no result: {error}") from error
 
+    def wind_down(self) -> None:
+        for task in reversed(self._queue):  # Those that wait first, or they would start.
+            ray.cancel(task)  # A task that is running takes this as Ctrl-C.
+        ray.wait(list(self._queue), num_returns=len(self._queue), timeout=_SAVING_SECONDS)
+
     def close(self) -> None:
         if self._connected_here:
             ray.shutdown()  # That ends this job's tasks too.
@@ -71,6 +78,7 @@ class RayPool:
 
 
 def _connect(address: str) -> None:
+    on_sigterm = signal.getsignal(signal.SIGTERM)
     try:
         if address != "auto":
             _knock(address)
@@ -78,6 +86,8 @@ def _connect(address: str) -> None:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a Ray cluster at {quoted(address)}: {error}") from None
+    if signal.getsignal(signal.SIGTERM) is not on_sigterm:  # Ray puts in a handler of its own.
+        signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def _knock(address: str) -> None:

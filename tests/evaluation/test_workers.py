@@ -71,7 +71,7 @@ def test_workers_that_keep_dying_end_the_run_with_no_result(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="It looks into /proc.")
-@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_no_worker_outlives_the_command(tmp_path, ending):
     agent = named("Waiting", folder=tmp_path)
     command = [sys.executable, "-m", "kortspil", "evaluate", "klondike", "--agent", agent]
