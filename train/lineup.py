@@ -1,6 +1,6 @@
 """Who plays in the seats beside the learner's: named agents, its present self, and its past."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from kortspil.agents.loading import build, load_player
 from kortspil.agents.model import Model
 from kortspil.agents.policy import RatingAgent
+from kortspil.agents.resolving import ResolvedAgent
 from kortspil.agents.stored import agent_class_of
 from kortspil.envs.arrays import Bytes, Flags, Ints
 from kortspil.envs.spec import Spec
@@ -68,6 +69,7 @@ class Lineup:
         opponents: Sequence[str] = (SELF,),
         league_size: int = 1,
         trust: bool = False,
+        resolved: Mapping[str, ResolvedAgent] | None = None,
     ) -> None:
         self.spec = spec
         self.partner, self.opponents = list(partner), list(opponents)
@@ -75,9 +77,10 @@ class Lineup:
         self.present = Versions(spec, 1)
         self.past = Versions(spec, league_size)
         self.trust = trust
+        self._resolved = dict(resolved or {})  # By name, so that no file is read again.
         self.seats_present = False  # A learner at a table plays the seats of `self` itself.
 
     def agent(self, name: str) -> Any:
         """What `agents.load` takes for one name of the lists."""
         self.seats_present |= name == SELF
-        return {SELF: self.present, PAST: self.past}.get(name, name)
+        return {**self._resolved, SELF: self.present, PAST: self.past}.get(name, name)
