@@ -1,29 +1,32 @@
 """Deals from files, in our format and in those of other programs. See docs/files.md."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
-from itertools import chain
+from itertools import islice
+from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kortspil.envs.klondike import foreign_deals
+from kortspil.envs.klondike.deal_lines import DealLines
 from kortspil.envs.klondike.foreign_deals import pysol_deal
+from kortspil.envs.klondike.json_deals import begins_json, json_deals
 from kortspil.envs.klondike.position import format_position, parse_position
 from kortspil.envs.klondike.state import COLUMNS_BY_DECKS, MAX_DECKS, KlondikeRules
 from kortspil.envs.spec import Position, Spec
 from kortspil.errors import InputError, quoted, unknown
-from kortspil.files import MAX_TEXT, located, parse_json, read_lines
+from kortspil.files import located
 from kortspil.letter_case import lower_keys, lowered
 
-__all__ = ["Deal", "pysol_deal", "read_deals", "read_deals_with_rules"]
+__all__ = ["Deal", "count_deals", "pysol_deal", "read_deals", "read_deals_with_rules"]
 
 RULE_KEYS = ("draw", "decks", "build", "empty_column", "max_passes", "take_back")
 _POSITION_KEYS = ("tableau", "face_down", "stock", "waste", "foundations", "pass")
 _PYSOL_NUMBERS = re.compile(r"pysol:([0-9]{1,30})(?:-([0-9]{1,30}))?", re.IGNORECASE)
 
-_Lines = Iterator[tuple[int, str]]
 _Found = Iterator[tuple[str, Any]]  # Where each deal stands, and what stands there.
 
 
@@ -32,83 +35,83 @@ class Deal(NamedTuple):
     rules: KlondikeRules
 
 
-def read_deals(path: Path | str, spec: Spec | None = None) -> Iterator[Position]:
+def read_deals(path: Path | str, spec: Spec | None = None, *, first: int = 0) -> Iterator[Position]:
     """Streams a file's deals as checked positions. `pysol:24` and `pysol:1-100` need no file.
 
     Given the spec that they will be played under, it refuses a deal that states other rules.
+    The deals before number `first`, counted from 0, are passed over unchecked.
     """
     if spec is not None and spec.game != "klondike":
         raise InputError(f"Files of deals are for Klondike, not for {spec.game}.")
-    for deal in read_deals_with_rules(path, spec.arguments if spec else {}):
+    for deal in read_deals_with_rules(path, spec.arguments if spec else {}, first=first):
         yield deal.position
 
 
-def read_deals_with_rules(path: Path | str, settings: Mapping[str, Any]) -> Iterator[Deal]:
+def read_deals_with_rules(
+    path: Path | str, settings: Mapping[str, Any], *, first: int = 0
+) -> Iterator[Deal]:
     """The same, each with its rules: `settings`, and any others that the deal itself states."""
-    place = None
-    for place, written in _find_deals(path):
+    if not (isinstance(first, Integral) and 0 <= first <= sys.maxsize):
+        raise InputError(f"The first deal must be from 0 to {sys.maxsize:,}, not {quoted(first)}.")
+    found: _Found
+    if numbers := _pysol_numbers(path):
+        found = ((f"pysol:{number}", pysol_deal(number)) for number in numbers[first:])
+    else:
+        found = islice(_find_deals(DealLines(path)), first, None)
+    for place, written in found:
         with located(place):
             deal = _checked(written, settings)
         yield deal
-    if place is None:
-        raise InputError(f"{path} holds no deal.")
 
 
-def _find_deals(path: Path | str) -> _Found:
-    if numbers := _PYSOL_NUMBERS.fullmatch(str(path)):
-        for number in range(int(numbers[1]), int(numbers[2] or numbers[1]) + 1):
-            yield f"pysol:{number}", pysol_deal(number)
-        return
-    lines: _Lines = (each for each in read_lines(Path(path)) if not each[1].startswith("#"))
-    if (first := next(lines, None)) is None:
-        return
-    number, start = first
-    lines = chain([first], lines)
-    if start[0] in "{[":
-        yield from _json_deals(path, lines if _is_closed(start) else _joined(path, number, lines))
-    elif foreign_deals.begins_pysol(start):
-        yield from foreign_deals.pysol_deals(path, lines)
-    elif start[:3].isdigit():
-        yield from foreign_deals.klondike_solver_deals(path, lines)
+def count_deals(path: Path | str, settings: Mapping[str, Any], *, first: int = 0, most: int) -> int:
+    """How many deals there are from `first` on, up to `most`. Those of a file are all checked."""
+    deals = read_deals_with_rules(path, settings, first=first)
+    if numbers := _pysol_numbers(path):
+        next(deals, None)  # The rules fit all of them or none.
+        return len(numbers[first : first + most])
+    return sum(1 for _ in islice(deals, most))
+
+
+def _pysol_numbers(path: Path | str) -> range | None:
+    if not (found := _PYSOL_NUMBERS.fullmatch(str(path))):
+        return None
+    low, high = (
+        foreign_deals.checked_pysol_number(int(each or found[1])) for each in found.groups()
+    )
+    if high < low:
+        raise InputError(f"{path} holds no deal: its first number is above its last.")
+    return range(low, high + 1)
+
+
+def _find_deals(lines: DealLines) -> _Found:
+    found = None
+    while lines.peek():
+        for found in _next_deals(lines):
+            yield found
+    if found is None:
+        raise InputError(f"{lines.path} holds no deal.")
+
+
+def _next_deals(lines: DealLines) -> _Found:
+    """Each deal's first line tells its format."""
+    line, place = lines.peek(), lines.place
+    if begins_json(line):
+        yield from json_deals(lines)
+    elif foreign_deals.begins_board(line):
+        yield place, foreign_deals.read_board(lines)
+    elif foreign_deals.begins_digits(line):
+        yield place, foreign_deals.read_digits(lines)
+    elif foreign_deals.is_verdict(line):
+        lines.take()
     else:
-        raise InputError(
-            f"{path}, line {number}: {quoted(start)} begins no deal. Deals are read from JSON, "
-            "PySolFC's text (Talon: …) and Klondike-Solver's digits."
+        reason = foreign_deals.why_unreadable(line) or (
+            "Deals are read from JSON, PySolFC's text (Talon: …) and Klondike-Solver's digits."
         )
+        raise InputError(f"{place}: {quoted(line)} begins no deal. {reason}")
 
 
-def _is_closed(line: str) -> bool:
-    return line.count("{") + line.count("[") <= line.count("}") + line.count("]")
-
-
-def _joined(path: Path | str, first: int, lines: _Lines) -> _Lines:
-    """A JSON document of many lines as one, with its line breaks where they were."""
-    text, previous = "", first
-    for number, line in lines:
-        text += "\n" * (number - previous) + line
-        previous = number
-        if len(text) > MAX_TEXT:
-            raise InputError(
-                f"{path}: The JSON that opens in line {first} is longer than the limit of "
-                f"{MAX_TEXT:,} characters. With one deal a line there is no limit."
-            )
-    yield first, text
-
-
-def _json_deals(path: Path | str, documents: _Lines) -> _Found:
-    for number, text in documents:
-        with located(path):
-            value = parse_json(text, number)
-        if isinstance(value, list):
-            for count, each in enumerate(value, 1):
-                yield f"{path}, deal {count} of the list in line {number}", each
-        else:
-            yield f"{path}, line {number}", value
-
-
-def _checked(written: Any, settings: Mapping[str, Any]) -> Deal:
-    if not isinstance(written, dict):
-        raise InputError(f"A deal is a JSON object with a 'tableau', not {quoted(written)}.")
+def _checked(written: dict[str, Any], settings: Mapping[str, Any]) -> Deal:
     values = lower_keys(written)
     if foreign_deals.SOLVITAIRE_TABLEAU in values:
         position = foreign_deals.solvitaire_deal(values)

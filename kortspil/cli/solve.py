@@ -16,7 +16,7 @@ from kortspil.cli.options import JsonOption, RayOption, SetOption, WorkersOption
 from kortspil.cli.output import print_json, progress_bar
 from kortspil.envs.chance import Stream, checked_seed, deal_key
 from kortspil.envs.games import checked_count
-from kortspil.envs.klondike.deal_files import RULE_KEYS, Deal, read_deals_with_rules
+from kortspil.envs.klondike.deal_files import RULE_KEYS, Deal, count_deals, read_deals_with_rules
 from kortspil.envs.klondike.position import format_position, parse_position
 from kortspil.envs.klondike.rules import deal as deal_cards
 from kortspil.envs.klondike.state import KlondikeRules, blank_state
@@ -82,7 +82,7 @@ def solve(
 def _choose_deals(
     file: str | None, games: int | None, seed: int | None, first: int, settings: dict[str, Any]
 ) -> tuple[int, Iterator[Deal]]:
-    """How many deals there are, and the deals. A file is checked before any is solved."""
+    """How many deals to solve, and the deals. Those of a file are checked before any is solved."""
     rules = KlondikeRules.parse(settings)
     if not 0 <= first <= MAX_GAMES:
         raise InputError(f"The first deal must be from 0 to {MAX_GAMES:,}, not {first}.")
@@ -94,17 +94,15 @@ def _choose_deals(
     if seed is not None:
         raise InputError("Give a file or --seed, not both.")
 
-    def read() -> Iterator[Deal]:
-        return islice(read_deals_with_rules(file, settings), first, games and first + games)
-
+    deals = islice(read_deals_with_rules(file, settings, first=first), games)
     if _is_pipe(file):  # It can be read only once.
-        kept = list(read())
-        count, deals = len(kept), iter(kept)
+        kept = list(deals)
+        count, chosen = len(kept), iter(kept)
     else:
-        count, deals = sum(1 for _ in read()), read()
+        count, chosen = count_deals(file, settings, first=first, most=games or sys.maxsize), deals
     if count < (games or 1):
         raise InputError(f"{file} holds fewer than {first + (games or 1):,} deals.")
-    return count, deals
+    return count, chosen
 
 
 def _is_pipe(file: str) -> bool:

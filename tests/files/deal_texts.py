@@ -1,6 +1,7 @@
 """One deal, written in every format that is read."""
 
 import json
+import re
 
 from kortspil.envs.klondike.cards import RANK_NAMES, SUIT_NAMES
 from tests.solver.helpers import dealt
@@ -19,6 +20,17 @@ def _klondike_solver():
     return "".join(f"{RANK_NAMES.index(r) + 1:02}{SUIT_NAMES.index(s) + 1}" for r, s in cards)
 
 
+def _printed_board():
+    talon, *columns = _pysol().splitlines()
+    headings = ["Foundations: H-0 C-0 D-0 S-0", talon.replace(":", ": ==>") + " <=="]
+    verdict = "Minimal solution in 98 moves. Took 412 ms."
+    return "\n".join([*headings, *(f": {column}" for column in columns), "", verdict, ""])
+
+
+def _with_numbered_ranks(text):
+    return re.sub(r'"([ATJQK])', lambda found: f'"{RANK_NAMES.index(found[1]) + 1}', text)
+
+
 def _solvitaire():
     piles = [[rank + suit.lower() for rank, suit in pile[:-1]] + pile[-1:] for pile in _COLUMNS]
     return json.dumps({"tableau piles": piles, "stock": _STOCK[::-1], "waste": []})
@@ -31,5 +43,7 @@ TEXTS = {
     "pysol": _pysol(),
     "klondike-solver": _klondike_solver() + "\n",
     "klondike-solver, wrapped": _klondike_solver()[:84] + "\n" + _klondike_solver()[84:],
+    "klondike-solver, printed": _printed_board(),
     "solvitaire": _solvitaire() + "\n",
+    "solvitaire, numbered": _with_numbered_ranks(_solvitaire()),
 }

@@ -1,11 +1,18 @@
 import json
 import re
+from itertools import islice, product
+from random import Random
 
 import pytest
 
 from kortspil.envs.catalog import spec_for
 from kortspil.envs.klondike.cards import RANK_NAMES, SUIT_NAMES
-from kortspil.envs.klondike.deal_files import pysol_deal, read_deals, read_deals_with_rules
+from kortspil.envs.klondike.deal_files import (
+    count_deals,
+    pysol_deal,
+    read_deals,
+    read_deals_with_rules,
+)
 from kortspil.errors import InputError
 from tests.files.deal_texts import DEAL, TEXTS
 from tests.solver.helpers import dealt
@@ -23,7 +30,7 @@ def read(tmp_path):
 
 def with_symbols(text):
     symbols = dict(zip(SUIT_NAMES, "♣♦♥♠", strict=True))
-    card = rf"\b([{RANK_NAMES}]|10)([{SUIT_NAMES}])\b"
+    card = rf"\b([{RANK_NAMES}]|1[0-3]?)([{SUIT_NAMES}])\b"
     return re.sub(card, lambda found: found[1] + symbols[found[2].upper()], text, flags=re.I)
 
 
@@ -45,9 +52,33 @@ def test_every_format_gives_the_same_deal_however_it_is_saved(read, form, change
         assert read(CHANGES[change](TEXTS[form]), encoding=encoding) == [DEAL]
 
 
-@pytest.mark.parametrize("form", ["json line", "pysol", "klondike-solver", "solvitaire"])
-def test_a_file_may_hold_many_deals(read, form):
-    assert read(TEXTS[form] * 3) == [DEAL] * 3
+def test_any_format_may_follow_any_other(read):
+    texts = [TEXTS[form] for pair in product(TEXTS, repeat=2) for form in pair]
+    assert read("\n".join(texts)) == [DEAL] * len(texts)
+
+
+def test_json_deals_may_share_a_line_and_hold_braces_in_their_notes(read):
+    deal = json.dumps(DEAL | {"source": 'a "}" and a ] \\'})
+    assert read(f"{deal}{deal}, {deal}\n[{deal},\n{deal}]") == [DEAL] * 5
+
+
+@pytest.mark.parametrize("form", TEXTS)
+def test_nothing_is_read_far_beyond_the_deals_that_are_used(tmp_path, form):
+    path = tmp_path / "deals"
+    path.write_text("\n".join([*[TEXTS[form]] * 3, "\0"]))
+    assert list(islice(read_deals(path), 2)) == [DEAL] * 2
+    assert count_deals(path, {}, first=1, most=1) == 1
+    with pytest.raises(InputError, match="not Unicode text"):
+        count_deals(path, {}, most=4)
+
+
+def test_a_json_list_is_streamed_too(tmp_path):
+    path = tmp_path / "deals"
+    path.write_text(json.dumps([dealt(0), dealt(1), dealt(2)], indent=1).removesuffix("]"))
+    deals = read_deals(path, first=1)
+    assert [next(deals), next(deals)] == [dealt(1), dealt(2)]
+    with pytest.raises(InputError, match="line 1: This list is never closed"):
+        next(deals)
 
 
 def test_the_outside_formats(cases):
@@ -66,6 +97,34 @@ def test_pysol_numbers_need_no_file():
     assert stocks == [pysol_deal(number)["stock"] for number in (7, 8, 9)]
     with pytest.raises(InputError, match="from 1 to"):
         next(read_deals("pysol:0"))
+
+
+def test_a_range_of_any_length_is_counted_and_entered_without_dealing_it():
+    source, first = f"pysol:1-{10**20}", 10**15
+    assert next(read_deals(source, first=first))["stock"] == pysol_deal(first + 1)["stock"]
+    assert count_deals(source, {}, first=first, most=10**18) == 10**18
+    assert [count_deals("pysol:3-9", {}, first=each, most=99) for each in (2, 50)] == [5, 0]
+    with pytest.raises(InputError, match="first number is above its last"):
+        count_deals("pysol:9-3", {}, most=1)
+
+
+@pytest.mark.parametrize(("number", "twisted"), [(31_999, False), (32_000, True), (32_001, True)])
+def test_pysol_changes_generator_at_deal_32000(number, twisted):
+    cards, generator = [rank + suit for suit in "CSHD" for rank in RANK_NAMES], Random(number)
+    for last in range(len(cards) - 1, 0, -1):
+        other = int(generator.random() * (last + 1))
+        cards[last], cards[other] = cards[other], cards[last]
+    assert (pysol_deal(number)["stock"] == cards[23::-1]) == twisted
+
+
+def test_a_printed_board_under_way(read):
+    (deal,) = read(
+        "Foundations: H-J C-J D-T S-J\nTalon: QS QD ==> KD KC JD <==\n: <QC> KS QH\n: KH"
+        + "\n:" * 5
+    )
+    assert (deal["tableau"][:3], deal["face_down"][0]) == ([["QC", "KS", "QH"], ["KH"], []], 1)
+    assert (deal["stock"], deal["waste"]) == (["KD", "KC", "JD"], ["QD", "QS"])
+    assert deal["foundations"] == ["JC", "TD", "JH", "JS"]
 
 
 def test_a_solvitaire_game_under_way(read):
@@ -115,6 +174,11 @@ FIRST, SECOND = DEAL["stock"][:2]
         (TEXTS["pysol"] + "AC\n" * 9, "line 11: There are too many columns"),
         (TEXTS["klondike-solver"][3:] * 2, "line 1: .* 156 digits, .* not 153"),
         ("145" + TEXTS["klondike-solver"][3:], "line 1: 145 is no card"),
+        (TEXTS["klondike-solver"][:84] + "\n" + TEXTS["pysol"], "line 1: .* not 84"),
+        (TEXTS["pysol"] + "Game: 1234", "line 9: .* own generator .* /OUT 1"),
+        (" 0: \n 1: 5C", "line 1: .* numbered piles .* /OUT 1"),
+        (TEXTS["json line"][:-9] + "\n" + TEXTS["json line"], "line 1: Bad JSON"),
+        (TEXTS["solvitaire"].replace('"2', '"14', 1), "'14.' is no card"),
         ("011,012", "line 1: ',' is not a digit"),
         ('{"tableau piles": [["##", "AC"]]}', "no whole deal"),
     ],
