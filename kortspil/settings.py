@@ -2,6 +2,8 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self, get_type_hints
 
 import numpy as np
@@ -87,5 +89,11 @@ def check_options(
 
 
 def _annotations(builder: Any) -> dict[str, Any]:
+    """Those that can be resolved: one may name a class that only type checkers import."""
     function = builder.__init__ if isinstance(builder, type) else builder  # type: ignore[misc]
-    return get_type_hints(function, include_extras=True)
+    names, hints = getattr(inspect.unwrap(function), "__globals__", {}), {}
+    for key, annotation in inspect.get_annotations(function).items():
+        with suppress(NameError):
+            alone = SimpleNamespace(__annotations__={key: annotation})
+            hints |= get_type_hints(alone, names, include_extras=True)
+    return hints
