@@ -4,14 +4,16 @@ from typing import Annotated
 
 import numpy as np
 
+from kortspil.agents.partners.sign_features import SIGN_FEATURES
 from kortspil.agents.policy_features import Features
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
-from kortspil.envs.intrinsics import count_bits, stack_array
+from kortspil.envs.intrinsics import count_bits, lowest_bit, stack_array
 from kortspil.envs.kernel import kernel
 from kortspil.envs.partners.actions import (
     ACTIONS,
     CARD_OF,
     FIRST_OUT,
+    FIRST_SIGN,
     FIRST_STEP,
     SEVEN_STEPS,
     STEPS_OF,
@@ -39,7 +41,7 @@ from kortspil.envs.partners.board import (
 )
 from kortspil.envs.partners.cards import CARDS, HAND, NO_CARD, SEVEN, START_CARDS, SWAP
 from kortspil.envs.partners.games import PartnersSpec
-from kortspil.envs.partners.moves import list_moves, make_move
+from kortspil.envs.partners.moves import list_moves, list_others, make_move
 from kortspil.envs.partners.rules import cards_held
 from kortspil.envs.partners.sampling import read_known
 from kortspil.envs.partners.state import EXCHANGE, State
@@ -49,6 +51,7 @@ _STRETCH_ENDS = (HOME, START, BACK_STEPS, QUARTER, 2 * QUARTER, 3 * QUARTER, 49,
 _STRETCH_OF = np.searchsorted(_STRETCH_ENDS, np.arange(HOME, DEEPEST + 1))
 _STRETCHES = len(_STRETCH_ENDS)
 _SIDES = 2  # The observer, and the partner.
+_MANY_USES = 1 << SEVEN | 1 << SWAP  # Too many to try, and nearly always one that is legal.
 _POINTS = 40  # Of a lead, to one unit of a feature.
 
 
@@ -91,7 +94,8 @@ class MoveFeatures:
 
 
 def features(spec: PartnersSpec) -> Features:
-    return Features(spec, PositionFeatures, MoveFeatures, spec.rules.blank_state(), _fill)
+    extras = SIGN_FEATURES if spec.rules.signs else None
+    return Features(spec, PositionFeatures, MoveFeatures, spec.rules.blank_state(), _fill, extras)
 
 
 @kernel
@@ -118,7 +122,10 @@ def _fill(
             for action in legal[:count]:
                 if action == actions[index]:
                     _play(states[1], seat, action, moves[index])
-            _describe_position(states[1], seat, after[index])
+            if actions[index] < FIRST_SIGN:
+                _describe_position(states[1], seat, after[index])
+            else:
+                after[index] = before[line]
             _describe_situation(state, seat, before[line], moves[index])
             index += 1
 
@@ -206,24 +213,20 @@ def _opposing_places(board: Board, colour: int) -> int:
 
 @kernel
 def _describe_hand(state: State, seat: int, side: int, out: PositionFeatures) -> None:
-    board, actions = stack_array(1, BOARD), stack_array(ACTIONS, np.int64)
-    now, usable = lead(state.board, seat), 0
-    for card in range(CARDS):
-        copies = state.hands[seat, card]
-        if copies <= 0:
-            continue
+    cards, usable = cards_held(state, seat), 0
+    if not cards:
+        return
+    gains = stack_array(CARDS, np.float64)
+    _find_best_gains(state.board, seat, cards & ~_MANY_USES, gains)
+    while cards:
+        card = lowest_bit(cards)
+        cards &= cards - 1
+        copies, gain = state.hands[seat, card], gains[card]
         out.hands[side, card] = copies
         out.start_cards[side] += copies * (card < START_CARDS)
-        if card in (SEVEN, SWAP):  # These have too many uses to try, and can nearly always be used.
+        if _MANY_USES >> card & 1:
             usable += 1
             continue
-        gain = -np.inf
-        board[0] = state.board
-        board[0].steps_left = 0
-        for action in actions[: list_moves(board[0], seat, 1 << card, actions)]:
-            board[0] = state.board
-            make_move(board[0], seat, action)
-            gain = max(gain, (lead(board[0], seat) - now) / _POINTS)
         if gain == -np.inf:
             out.unusable[side] += copies
             continue
@@ -232,3 +235,16 @@ def _describe_hand(state: State, seat: int, side: int, out: PositionFeatures) ->
         out.total_gain[side] += gain * copies
         out.harmful[side] += (gain < 0) * copies
     out.all_unusable[side] = out.unusable[side] > 0 and not usable
+
+
+@kernel
+def _find_best_gains(board: Board, seat: int, cards: int, gains: Array) -> None:
+    """For each of a bit set of cards, the most that it adds to the lead; -inf if it is unusable."""
+    after, actions = stack_array(1, BOARD), stack_array(ACTIONS, np.int64)
+    now = lead(board, seat)
+    gains[:] = -np.inf
+    for index in range(list_others(board, seat, cards, actions)):
+        after[0] = board
+        make_move(after[0], seat, actions[index])
+        card = CARD_OF[actions[index]]
+        gains[card] = max(gains[card], (lead(after[0], seat) - now) / _POINTS)
