@@ -1,5 +1,7 @@
 """The policy whose weights are shared across cards."""
 
+import inspect
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -8,15 +10,18 @@ import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.type_aliases import PyTorchObs, Schedule
 from torch import Tensor, nn
 
-from kortspil.agents.policy_features import Description, features_for
+from kortspil.agents.policy_features import Description, features_for, unseen_cards
+from kortspil.envs.arrays import Array
 from kortspil.envs.spaces import spec_behind
 from kortspil.errors import InputError
 
 _DEFAULT_LAYERS = {"pi": [64, 32], "vf": [128, 32]}
-_CRITICS_FIELDS = ("hands", "gifts")
+_MOST_KEPT_BYTES = 1 << 28
+_MOST_CALLERS = 4  # Between an algorithm and its policy: SB3's own, and a subclass or two.
 _IMPOSSIBLE = -1e8  # Finite, so that an impossible move adds 0 to the entropy and not NaN.
 
 
@@ -52,7 +57,7 @@ class CardPolicy(MaskableActorCriticPolicy):
         if not isinstance(sizes, dict):
             sizes = {"pi": sizes, "vf": sizes}
         sizes = _DEFAULT_LAYERS | sizes
-        critic_only = sum(each.numel() for each in self._hidden(torch.zeros(1, self.features_dim)))
+        critic_only = self._unseen(torch.zeros(1, self.features_dim)).shape[1]
         self.actor = self._stack([self.features.move_size, *sizes["pi"], 1], 0.01)
         self.critic = self._stack([self.features.position_size + critic_only, *sizes["vf"], 1], 0.1)
         arguments = {"lr": lr_schedule(1), **self.optimizer_kwargs}
@@ -69,11 +74,20 @@ class CardPolicy(MaskableActorCriticPolicy):
         self.init_weights(stack[-1], gain=last_gain)
         return stack
 
+    def set_training_mode(self, mode: bool) -> None:
+        if self.training and not mode:  # A rollout begins.
+            self._rollout.clear()
+        super().set_training_mode(mode)
+        self._follow_rules_of_caller()
+
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
         described = self._describe(obs, action_masks)
+        self._rollout.keep(self._keys(obs, action_masks), described)
         actions, log_chances = self._legal_moves(described)
+        if log_chances.isnan().any():
+            raise FloatingPointError("CardPolicy's logits are not finite.")
         noise = 0 if deterministic else -torch.empty_like(log_chances).exponential_().log()
         chosen = (log_chances + noise).argmax(1, keepdim=True)
         values = self._values(obs, described)
@@ -82,7 +96,8 @@ class CardPolicy(MaskableActorCriticPolicy):
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        described = self._describe(obs, action_masks)
+        kept = self._rollout.find(self._keys(obs, action_masks))
+        described = kept or self._describe(obs, action_masks)
         legal, log_chances = self._legal_moves(described)
         taken = log_chances.masked_fill(legal != actions[:, None], _IMPOSSIBLE).amax(1)
         entropy = -(log_chances.exp() * log_chances).sum(1)
@@ -105,13 +120,53 @@ class CardPolicy(MaskableActorCriticPolicy):
         del parameters["features_extractor_class"]
         return parameters
 
+    @cached_property
+    def _rollout(self) -> "_Descriptions":
+        return _Descriptions()
+
+    def _follow_rules_of_caller(self) -> None:
+        """Takes up the rules of the environment that its algorithm has now.
+
+        After `load(path, env)` or `set_env`, SB3 keeps the old environment's space and tells the
+        policy nothing. The call that begins each rollout is the only way to the new one.
+        """
+        frame = inspect.currentframe()
+        for _ in range(1 + _MOST_CALLERS):
+            frame = frame and frame.f_back
+            caller = frame.f_locals.get("self") if frame else None
+            if isinstance(caller, BaseAlgorithm) and caller.env and caller.policy is self:
+                space = caller.env.observation_space
+                if space is not self.observation_space and (spec := spec_behind(space)):
+                    self.observation_space = caller.observation_space = space
+                    self.features = features_for(spec)
+                    self._rollout.clear()
+                return
+
     def _describe(self, obs: Any, masks: Any) -> Description:
+        observations, masks = self._arrays(obs, masks)
+        return self.features.describe(self.features.spec.checked_observations(observations), masks)
+
+    def _keys(self, obs: Tensor, masks: Any) -> list[bytes]:
+        """Each line's observation and mask, as bytes."""
+        observations, masks = self._arrays(obs, masks)
+        lines = np.hstack(
+            [observations.astype(np.int8, copy=False), np.packbits(masks, 1).view("b")]
+        )
+        keys: list[bytes] = lines.view(f"V{lines.shape[1]}")[:, 0].tolist()
+        return keys
+
+    def _arrays(self, obs: Tensor, masks: Any) -> tuple[Array, Array]:
+        if torch.jit.is_tracing() or torch.compiler.is_compiling():  # type: ignore[attr-defined, no-untyped-call]
+            raise InputError(
+                "CardPolicy cannot be traced or exported to ONNX, since it computes its features "
+                "outside PyTorch. Export an MlpPolicy, or play this one through kortspil.agents."
+            )
         spec = self.features.spec
-        observations = spec.checked_observations(obs[:, : spec.layout.size].cpu().numpy())
         if masks is None:
             masks = np.ones((len(obs), spec.action_count), np.int8)
         masks = masks.cpu().numpy() if isinstance(masks, Tensor) else np.asarray(masks)
-        return self.features.describe(observations, masks.reshape(len(obs), spec.action_count))
+        observations = obs[:, : spec.layout.size].cpu().numpy()
+        return observations, masks.reshape(len(obs), spec.action_count) != 0
 
     def _legal_moves(self, described: Description) -> tuple[Tensor, Tensor]:
         """Each line's legal actions and the logarithms of their chances, padded to one width.
@@ -133,17 +188,48 @@ class CardPolicy(MaskableActorCriticPolicy):
         return table.index_put_(places, self.actor(self._tensor(described.moves))[:, 0])
 
     def _values(self, obs: Tensor, described: Description) -> Tensor:
-        inputs = torch.cat([self._tensor(described.positions), *self._hidden(obs)], 1)
+        inputs = torch.cat([self._tensor(described.positions), self._unseen(obs)], 1)
         values: Tensor = self.critic(inputs)
         return values
 
-    def _hidden(self, obs: Tensor) -> list[Tensor]:
+    def _unseen(self, obs: Tensor) -> Tensor:
         """What the critic reads of the `state()` that follows each observation, if one does."""
-        spec: Any = self.features.spec
-        if obs.shape[1] == spec.layout.size:
-            return []
-        state = spec.state_layout.views(obs[:, spec.layout.size :])
-        return [state[name].flatten(1).float() for name in _CRITICS_FIELDS]
+        spec = self.features.spec
+        states = obs[:, spec.layout.size :].cpu().numpy()
+        return self._tensor(unseen_cards(spec, states) if states.shape[1] else states).float()
 
     def _tensor(self, array: Any) -> Tensor:
         return torch.as_tensor(array, device=self.device)
+
+
+class _Descriptions:
+    """The features of a rollout's steps, so that no epoch computes them again.
+
+    SB3 hands back shuffled observations and masks with no index, so these are the keys.
+    """
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Descriptions, ()
+
+    def clear(self) -> None:
+        self._lines: dict[bytes, tuple[Array, Array, Array]] = {}
+        self._bytes = 0
+
+    def keep(self, keys: list[bytes], described: Description) -> None:
+        self._bytes += sum(map(len, keys)) + sum(part.nbytes for part in described)
+        if self._bytes <= _MOST_KEPT_BYTES:
+            positions, lines, actions, moves = described
+            bounds = pairwise(np.searchsorted(lines, np.arange(len(keys) + 1)).tolist())
+            for key, position, (first, end) in zip(keys, positions, bounds, strict=True):
+                self._lines[key] = position, actions[first:end], moves[first:end]
+
+    def find(self, keys: list[bytes]) -> Description | None:
+        try:
+            positions, actions, moves = zip(*(self._lines[key] for key in keys), strict=True)
+        except KeyError:
+            return None
+        lines = np.repeat(np.arange(len(keys)), list(map(len, actions)))
+        return Description(np.array(positions), lines, *map(np.concatenate, (actions, moves)))

@@ -1,5 +1,6 @@
 """For Stable-Baselines3: a native vector environment with masks, and `CardPolicy`."""
 
+import difflib
 import time
 from collections.abc import Sequence
 from typing import Any, cast
@@ -11,15 +12,23 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
+from kortspil.agents.seat import Company
 from kortspil.envs.arrays import Array, Bytes
 from kortspil.envs.partners.games import PartnersGames, PartnersSpec
 from kortspil.envs.spaces import marked
 from kortspil.envs.vector import GamesVectorEnv
-from kortspil.errors import InputError
+from kortspil.errors import InputError, quoted
 from kortspil.train.card_policy import CardPolicy
 from kortspil.train.task import vector_env
 
 __all__ = ["CardPolicy", "GamesVecEnv", "make_vec_env"]
+
+_OTHER_ARGUMENTS = (
+    *Company.model_fields,
+    *(GamesVectorEnv.__init__.__kwdefaults__ or ()),
+    "threads",
+)
+_LIKE_AN_ARGUMENT = 0.85  # By difflib's measure, so that a misspelt one is refused too.
 
 
 def make_vec_env(
@@ -44,7 +53,8 @@ def make_vec_env(
 class GamesVecEnv(VecEnv):
     """SB3's interface to a native vector environment that resets in the same step.
 
-    A game's last info is as behind SB3's `Monitor`. The others say only whether a move was illegal.
+    A game's last info is as behind SB3's `Monitor`, and in Partners names the seat, partner and
+    opponents. The others say only whether a move was illegal.
     """
 
     observation_space: Box
@@ -64,6 +74,7 @@ class GamesVecEnv(VecEnv):
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._began = time.time()
+        self._users_attributes: set[str] = set()
 
     def reset(self) -> Bytes:
         if any(options != self._options[0] for options in self._options):
@@ -103,6 +114,14 @@ class GamesVecEnv(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         if indices is not None:
             raise InputError("All games of a native vector environment share their attributes.")
+        known = [*self.game_spec.arguments, *_OTHER_ARGUMENTS]
+        is_ours = hasattr(self.envs, attr_name) and attr_name not in self._users_attributes
+        if is_ours or difflib.get_close_matches(attr_name, known, cutoff=_LIKE_AN_ARGUMENT):
+            raise InputError(
+                f"Setting {quoted(attr_name)} would not change these games. Make another "
+                "environment with make_vec_env, and give it to the model with set_env."
+            )
+        self._users_attributes.add(attr_name)
         setattr(self.envs, attr_name, value)
 
     def env_method(
@@ -123,16 +142,19 @@ class GamesVecEnv(VecEnv):
             # The game is gone by now. A state begins with the observation, and the rest is blank.
             known = np.tile(observation, 2)
             observation = np.pad(known, (0, self.observation_space.shape[0] - len(known)))
-        seconds = time.time() - self._began
+        seconds, last = time.time() - self._began, info["final_info"]
         return {
             "terminal_observation": observation,
             "episode": {"r": self._returns.item(row), "l": self._lengths.item(row), "t": seconds},
-            "is_success": info["final_info"]["is_success"].item(row),
-            "illegal_action": info["final_info"]["illegal_action"].item(row),
+            **{
+                key: last[key].item(row)
+                for key in last
+                if f"_{key}" in last and last[key].ndim == 1
+            },
         }
 
     def _completed(self, observations: Bytes) -> Bytes:
         if not self._with_state:
-            return observations
+            return observations.copy()  # SB3 holds it until after the next step.
         games = cast(PartnersGames, self.envs.games)
         return np.hstack([observations, games.observe_state(games.rows)])

@@ -1,7 +1,8 @@
 """SB3's algorithms as learners."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar
+from functools import partial
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -15,16 +16,18 @@ from torch import nn
 from kortspil.agents import policy as numpy_policy
 from kortspil.agents.model import Model
 from kortspil.agents.plugins import import_class
-from kortspil.agents.sb3_agent import with_classes
-from kortspil.agents.stored import SB3_KIND
+from kortspil.agents.registry import SB3_KIND
+from kortspil.agents.sb3_policy import with_classes
 from kortspil.errors import InputError, unknown
 from kortspil.settings import check_options
 from kortspil.train.sb3 import CardPolicy, GamesVecEnv
 from kortspil.train.task import Task
+from kortspil.train.warm_start import dense_actor, load_weights
 
 _CARD_POLICY, _MLP_POLICY = "CardPolicy", "MlpPolicy"
 _SET_BY_THE_RUN = {"policy", "env", "seed", "tensorboard_log", "verbose", "_init_setup_model"}
-_ACTIVATIONS = {nn.ReLU: "relu", nn.Tanh: "tanh"}
+_NET_ARCH = "options.policy_kwargs.net_arch"
+_ACTIVATIONS: dict[type, Literal["relu", "tanh"]] = {nn.ReLU: "relu", nn.Tanh: "tanh"}
 _ROUND = 8192  # Steps, at most; SB3 rounds them up to whole rollouts.
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -55,7 +58,11 @@ class Sb3Learner:
         **options: Any,
     ) -> None:
         self._task = task
-        options = self.defaults | self._checked(options)
+        name = self.algorithm.__name__
+        check_options(
+            name, self.algorithm, options, taken=_SET_BY_THE_RUN, types=_TYPES, prefix="options."
+        )
+        options = self.defaults | options
         self._policy_kwargs = dict(options.pop("policy_kwargs", None) or {})
         if features_extractor:
             self._policy_kwargs["features_extractor_class"] = features_extractor
@@ -72,7 +79,7 @@ class Sb3Learner:
         except InputError:
             raise
         except (AssertionError, AttributeError, RuntimeError, TypeError, ValueError) as error:
-            raise InputError(f"{self.algorithm.__name__} refuses this config: {error}") from error
+            raise InputError(f"{name} refuses this config: {error}") from error
 
     @property
     def steps(self) -> int:
@@ -86,24 +93,24 @@ class Sb3Learner:
         self.sb3.learn(steps, games, log_interval=None, reset_num_timesteps=False)
         return {name: float(value) for name, value in logger.name_to_value.items()} | games.means()
 
+    def start_from(self, model: Model) -> None:
+        """Takes a stored actor. Only the model of a user's own policy holds a critic too."""
+        load = partial(load_weights, trained=model.spec, spec=self._task.spec, option=_NET_ARCH)
+        if sort := self._dense_sort():
+            load(self._dense_layers(), dense_actor(model, sort))
+        elif model.manifest.kind == SB3_KIND:
+            load(self.sb3.policy, model.weights)
+        else:
+            raise InputError("A policy with classes of your own starts only from a model of those.")
+
     def model(self) -> Model:
+        if sort := self._dense_sort():
+            weights = _arrays(self._dense_layers())
+            return self._task.model(numpy_policy.KIND, weights, **sort.model_dump())
         policy = self.sb3.policy
-        activation = _ACTIVATIONS.get(getattr(policy, "activation_fn", nn.Module))
-        is_card_policy = type(policy) is CardPolicy
-        is_mlp = type(policy) is self.algorithm.policy_aliases[_MLP_POLICY]
-        is_flat = policy.features_extractor_class is FlattenExtractor
-        if not (activation and is_flat and (is_card_policy or is_mlp)):
-            name = f"{type(policy).__module__}:{type(policy).__qualname__}"
-            details = {"policy": self._policy_name or name, "policy_kwargs": self._policy_kwargs}
-            return self._task.model(SB3_KIND, _arrays(policy), **details)
-        stack = policy.actor if is_card_policy else self._mlp_layers()
-        return self._task.model(
-            numpy_policy.KIND,
-            _arrays(nn.Sequential(*(layer for layer in stack if isinstance(layer, nn.Linear)))),
-            inputs="moves" if is_card_policy else "observation",
-            activation=activation,
-            q_values=self.algorithm is DQN,
-        )
+        name = f"{type(policy).__module__}:{type(policy).__qualname__}"
+        details = {"policy": self._policy_name or name, "policy_kwargs": self._policy_kwargs}
+        return self._task.model(SB3_KIND, _arrays(policy), **details)
 
     def state(self) -> Any:
         return self.sb3.get_parameters(), {name: getattr(self.sb3, name) for name in self._kept}
@@ -112,6 +119,26 @@ class Sb3Learner:
         parameters, attributes = state
         self.sb3.set_parameters(parameters)
         vars(self.sb3).update(attributes)
+
+    def _dense_sort(self) -> numpy_policy.Network | None:
+        """What the actor is, if it is dense layers that NumPy can play."""
+        policy = self.sb3.policy
+        activation = _ACTIVATIONS.get(getattr(policy, "activation_fn", nn.Module))
+        is_card_policy = type(policy) is CardPolicy
+        is_mlp = type(policy) is self.algorithm.policy_aliases[_MLP_POLICY]
+        is_flat = policy.features_extractor_class is FlattenExtractor
+        if not (activation and is_flat and (is_card_policy or is_mlp)):
+            return None
+        return numpy_policy.Network(
+            inputs="moves" if is_card_policy else "observation",
+            activation=activation,
+            q_values=self.algorithm is DQN,
+        )
+
+    def _dense_layers(self) -> nn.Sequential:
+        policy = self.sb3.policy
+        stack = policy.actor if type(policy) is CardPolicy else self._mlp_layers()
+        return nn.Sequential(*(layer for layer in stack if isinstance(layer, nn.Linear)))
 
     def _mlp_layers(self) -> list[nn.Module]:
         return [*self.sb3.policy.mlp_extractor.policy_net, self.sb3.policy.action_net]
@@ -145,13 +172,6 @@ class Sb3Learner:
             raise InputError("`critic: state` needs CardPolicy, which keeps it from the actor.")
         return policy_class
 
-    def _checked(self, options: dict[str, Any]) -> dict[str, Any]:
-        name = self.algorithm.__name__
-        check_options(
-            name, self.algorithm, options, taken=_SET_BY_THE_RUN, types=_TYPES, prefix="options."
-        )
-        return options
-
 
 class MaskablePpoLearner(Sb3Learner):
     algorithm: ClassVar[Any] = MaskablePPO
@@ -177,6 +197,10 @@ class DqnLearner(Sb3Learner):
         super().__init__(task, **options)
         exploration = self.sb3.exploration_schedule
         self.sb3.exploration_schedule = lambda _: exploration(1 - self.steps / task.steps)
+
+    def start_from(self, model: Model) -> None:
+        super().start_from(model)
+        self.sb3.q_net_target.load_state_dict(self.sb3.q_net.state_dict())
 
     def _mlp_layers(self) -> list[nn.Module]:
         return list(self.sb3.policy.q_net.q_net)

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ import torch
 
 import kortspil
 from kortspil import agents
-from kortspil.agents.model import read_model
+from kortspil.agents.model import read_model, shipped_model
 from kortspil.agents.policy import PolicyAgent
 from kortspil.agents.sb3_agent import Sb3Agent
 from kortspil.errors import InputError
@@ -14,7 +16,7 @@ from kortspil.train import Task, train
 from kortspil.train.config import load_config
 from kortspil.train.learner import build_learner
 from kortspil.train.lineup import Lineup
-from tests.train.runs import TINY, TINY_PPO, positions
+from tests.train.runs import TINY, TINY_PPO, command, positions
 
 SMALL = {
     "maskable_ppo": {"n_steps": 16, "batch_size": 64},
@@ -134,3 +136,37 @@ def test_a_few_seconds_of_partners_beat_random_play(name, steps, tmp_path):
     seats = {"partner": "random", "opponents": "random"}
     results = train("partners-quick", tmp_path, overrides=overrides | seats).results
     assert results["best"]["interval"][0] > 0.7
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["ppo", "a2c", "dqn"])
+def test_sb3s_learners_run_in_a_process_of_their_own(name, tmp_path):
+    settings = TINY | {"learner": name, "options.gamma": 0.9}
+    words = command("klondike-quick", "--out", tmp_path / "run", **settings)
+    subprocess.run([sys.executable, "-m", "kortspil", *words], check=True)
+    assert read_model(tmp_path / "run").manifest.details["q_values"] == (name == "dqn")
+
+
+@pytest.mark.parametrize(("env", "name", "options"), SB3_CASES)
+def test_sb3s_learners_start_from_a_model_that_fits(env, name, options):
+    first, second = (new_learner(env, name, seed=seed, **options) for seed in (0, 1))
+    assert not same_weights(first.model(), second.model())
+    second.start_from(first.model())
+    assert same_weights(first.model(), second.model())
+    if name == "dqn":
+        torch.testing.assert_close(
+            second.sb3.q_net_target.state_dict(), first.sb3.q_net.state_dict()
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "problem"),
+    [
+        ("maskable_ppo", "klondike-ppo", r"335 to 96, .* 335 to 64, .* Set options.policy_kwargs"),
+        ("ppo", "klondike-ppo", "is CardPolicy with relu, but this one is MlpPolicy with tanh"),
+        ("maskable_ppo", "klondike-value", "of kind 'value'"),
+    ],
+)
+def test_sb3s_learners_refuse_to_start_from_a_model_that_does_not_fit(name, start, problem):
+    with pytest.raises(InputError, match=problem):
+        new_learner("klondike", name).start_from(shipped_model(start))

@@ -16,11 +16,13 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import kortspil
 from kortspil import agents
-from kortspil.agents.policy_features import features_for
+from kortspil.agents.policy_features import Features, features_for
+from kortspil.envs import partners_v0
 from kortspil.envs.catalog import GYMNASIUM_IDS
 from kortspil.envs.klondike.cards import SUIT_NAMES
 from kortspil.envs.spaces import observation_space_for
 from kortspil.errors import InputError
+from kortspil.train import card_policy
 from kortspil.train.sb3 import CardPolicy, make_vec_env
 from tests.train.runs import positions
 
@@ -177,3 +179,100 @@ def test_masks_work_in_spawned_workers(env_id):
         assert MaskablePPO(CardPolicy, envs, **SHORT).learn(512).num_timesteps == 512
     finally:
         envs.close()
+
+
+def test_no_observation_that_sb3_still_holds_is_written_over():
+    envs = make_vec_env("KlondikeDirect-v0", 4, seed=0, copy=False)
+    held = envs.reset()
+    before = held.copy()
+    assert not np.array_equal(envs.step(envs.action_masks().argmax(1))[0], before)
+    assert np.array_equal(held, before)
+
+
+def test_set_attr_refuses_what_the_games_would_ignore():
+    envs = make_vec_env("PartnersSeat-v0", 2)
+    for name in ("opponents", "opponent", "reward", "max_episode_steps", "render_mode", "num_envs"):
+        with pytest.raises(InputError, match=f"'{name}' would not change"):
+            envs.set_attr(name, "random")
+    for level in (1, 2):
+        envs.set_attr("level", level)
+        assert envs.get_attr("level") == [level, level]
+
+
+def test_the_last_info_says_who_played_the_game_that_ended():
+    company = {"partner": ["random", "greedy"], "opponents": ["random", "greedy"], "max_deals": 2}
+    native = make_vec_env("PartnersShortSeat-v0", 4, seed=5, **company)
+    theirs = env_util.make_vec_env("PartnersShortSeat-v0", 4, seed=5, env_kwargs=company)
+    native.reset(), theirs.reset()
+    lineups = set()
+    for _ in range(40):
+        actions = native.action_masks().argmax(1)
+        for ours, other in zip(native.step(actions)[3], theirs.step(actions)[3], strict=True):
+            if "episode" in ours:
+                who = [ours[key] for key in ("seat", "partner", "opponents")]
+                assert who == [other[key] for key in ("seat", "partner", "opponents")]
+                lineups.add(tuple(who))
+    assert len(lineups) > 4
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize(
+    "export", [torch.jit.trace, pytest.param(torch.export.export, marks=pytest.mark.slow)]
+)
+def test_card_policy_refuses_to_become_a_graph_that_ignores_its_input(export):
+    spec, observations, _ = positions("klondike")
+    policy = CardPolicy(observation_space_for(spec), spec.action_space, lambda _: 0.0)
+    with pytest.raises(InputError, match="cannot be traced or exported"):
+        export(policy, (torch.tensor(observations),))
+
+
+def test_card_policy_takes_up_the_rules_of_a_new_environment(tmp_path):
+    MaskablePPO(CardPolicy, make_vec_env("KlondikeDirect-v0"), **SHORT).save(tmp_path / "old")
+    model = MaskablePPO.load(tmp_path / "old", make_vec_env("KlondikeDirect-v0", draw=1))
+    assert model.learn(16).policy.features.spec.rules.draw == 1
+    model.set_env(gym.make("KlondikeDirect-v0", draw=2))
+    model.learn(16).save(tmp_path / "new")
+    assert MaskablePPO.load(tmp_path / "new").policy.features.spec.rules.draw == 2
+
+
+@pytest.mark.parametrize("env_id", ONE_OF_EACH)
+def test_features_are_computed_once_for_each_step_and_that_changes_nothing(env_id, monkeypatch):
+    describe, described = Features.describe, []
+
+    def counting(self, observations, masks):
+        described.append(len(observations) * masks.any())
+        return describe(self, observations, masks)
+
+    def weights():
+        envs = make_vec_env(env_id, 2, seed=0)
+        model = MaskablePPO(CardPolicy, envs, **SHORT | {"n_epochs": 3}).learn(64)
+        return model.policy.state_dict()
+
+    monkeypatch.setattr(Features, "describe", counting)
+    kept = weights()
+    assert sum(described) == 64
+    monkeypatch.setattr(card_policy, "_MOST_KEPT_BYTES", 0)
+    torch.testing.assert_close(weights(), kept, rtol=0, atol=0)
+    assert sum(described) == 64 + 4 * 64
+
+
+def test_the_features_tell_signs_apart_and_read_those_of_the_partner_alone():
+    def described(*signs_by_seat):
+        env = partners_v0.env(signs=2)
+        env.reset(seed=0)
+        first, waiting = env.agent_selection, [list(signs) for signs in signs_by_seat]
+        features = features_for(env.game_spec)
+
+        def moves():
+            return features.describe(*(each[None] for each in env.observe(first).values())).moves
+
+        assert len(np.unique(moves(), axis=0)) == 14
+        for _ in range(8):
+            offset = (int(env.agent_selection[-1]) - int(first[-1])) % 4
+            env.step(env.parse_move(f"sign {waiting[offset].pop(0)}"))
+        return moves()
+
+    usual = described((0, 0), (0, 0), (1, 2), (0, 0))
+    assert np.array_equal(usual, described((0, 0), (5, 6), (1, 2), (7, 8)))
+    for others in ((1, 3), (2, 1)):
+        assert (usual != described((0, 0), (0, 0), others, (0, 0))).any(axis=1).all()
