@@ -40,11 +40,13 @@ SB3_AGENT = "kortspil.agents.sb3_agent:Sb3Agent"
 MODEL_KINDS = {
     "klondike": {
         "ppo": ModelKind("kortspil.agents.policy:PolicyAgent"),
+        "mappo": ModelKind("kortspil.agents.mappo:MappoAgent"),
         "value": ModelKind("kortspil.agents.klondike.value:ValueAgent"),
         SB3_KIND: ModelKind(SB3_AGENT, needs_trust=True),
     },
     "partners": {
         "ppo": ModelKind("kortspil.agents.policy:PolicyAgent"),
+        "mappo": ModelKind("kortspil.agents.mappo:MappoAgent"),
         "value": ModelKind("kortspil.agents.partners.value:ValueAgent"),
         SB3_KIND: ModelKind(SB3_AGENT, needs_trust=True),
     },
