@@ -2,15 +2,12 @@
 
 import inspect
 from collections.abc import Callable
-from functools import lru_cache
-from typing import Any, get_type_hints
-
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from typing import Any
 
 from kortspil.agents.protocol import BatchAgent
 from kortspil.envs.spec import Spec
-from kortspil.errors import InputError, unknown
-from kortspil.settings import explain
+from kortspil.errors import InputError
+from kortspil.settings import check_options
 
 
 def is_agent(candidate: object) -> bool:
@@ -27,29 +24,14 @@ def build(agent_class: Callable[..., Any], spec: Spec, seed: int, options: dict[
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
     first = next(iter(parameters.values()), None)
     takes_spec = first is not None and first.name != "seed" and first.kind < first.KEYWORD_ONLY
-    known = [key for key in list(parameters)[takes_spec:] if key != "seed"]
-    for key in options:
-        if key not in known and not takes_any:
-            raise InputError(unknown(f"option of {name}", key, known))
-    if isinstance(agent_class, type) and issubclass(agent_class, BatchAgent):
-        _check_types(agent_class, options)
+    is_ours = isinstance(agent_class, type) and issubclass(agent_class, BatchAgent)
+    taken = ["seed", *list(parameters)[:takes_spec]]
+    check_options(
+        name, agent_class, options, taken=taken, types={"model": Any} if is_ours else None
+    )
     keywords = ({"seed": seed} if takes_any or "seed" in parameters else {}) | options
     try:
         arguments = signature.bind(*[spec][:takes_spec], **keywords)
     except TypeError as error:
         raise InputError(f"Cannot build {name}(spec, seed=…): {error}.") from None
     return agent_class(*arguments.args, **arguments.kwargs)
-
-
-def _check_types(agent_class: type[BatchAgent], options: dict[str, Any]) -> None:
-    for key in options.keys() - {"model"}:
-        try:
-            _option_type(agent_class.__init__, key).validate_python(options[key])
-        except ValidationError as error:
-            raise InputError(f"Option {key}: {explain(error)}") from None
-
-
-@lru_cache
-def _option_type(init: Callable[..., None], key: str) -> TypeAdapter[Any]:
-    hint = get_type_hints(init, include_extras=True).get(key, Any)
-    return TypeAdapter(hint, config=ConfigDict(strict=True))

@@ -73,7 +73,8 @@ class Model:
     def require_fit(self, spec: Spec) -> None:
         """Also refuses an environment whose observations or actions this model cannot know."""
         trained = self.spec
-        if (trained.game, trained.layout.fields) != (spec.game, spec.layout.fields):
+        readable = spec.layout.fields, spec.without_signs.layout.fields
+        if trained.game != spec.game or trained.layout.fields not in readable:
             raise InputError(
                 f"This model was trained on {self.manifest.env}, whose observations and actions "
                 f"differ from those of this {spec.game} environment."

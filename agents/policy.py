@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from kortspil.agents.klondike.direct_play import DirectPlay, needs_direct_play
 from kortspil.agents.model import Model, read_model, shipped_model
 from kortspil.agents.policy_features import features_for
 from kortspil.agents.protocol import BatchAgent
@@ -27,30 +28,55 @@ _ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 class RatingAgent(BatchAgent):
     """Plays the legal action that it rates highest, or draws one from their softmax.
 
-    `deterministic=None` draws only under rules in which the best move could lead in circles.
+    `trained` is the spec that it learnt on, if that is known. `deterministic=None` draws only under
+    rules in which the best move could lead in circles.
     """
 
     q_values = False  # Whether its ratings are returns rather than logits.
+    _direct: DirectPlay | None = None
 
-    def __init__(self, spec: Spec, seed: int | None, deterministic: bool | None) -> None:
+    def __init__(
+        self, spec: Spec, seed: int | None, deterministic: bool | None, trained: Spec | None = None
+    ) -> None:
+        if trained:
+            self.knows_signs = trained.without_signs is not trained
         super().__init__(spec, seed)
+        if trained and needs_direct_play(trained, spec):
+            self._direct = DirectPlay(spec)
         if deterministic is None:
-            deterministic = self.q_values or not _allows_circles(spec)
+            deterministic = self.q_values or not _allows_circles(self.rated_spec)
         self.deterministic = deterministic
+
+    @property
+    def rated_spec(self) -> Spec:
+        """The rules of the observations and actions that `rate` is asked about."""
+        return self._direct.spec if self._direct else self.spec
 
     @abstractmethod
     def rate(self, observations: Bytes, masks: Bytes) -> Floats:
         """A rating for each line and action. Those of masked actions mean nothing."""
 
+    def forget(self, rows: Ints) -> None:
+        if self._direct:
+            self._direct.forget(rows)
+
     def choose(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
-        return pick_actions(self.rate(observations, masks), masks, keys, self.deterministic)
+        if self._direct:
+            return self._direct.choose(observations, masks, rows, keys, self._pick)
+        return self._pick(observations, masks, keys)
 
     def scores(self, observation: Bytes, mask: Bytes) -> Floats:
         """The chance that the policy gives each action, or DQN's Q-values."""
-        observations, masks = self.checked_line(observation, mask)
+        line = self.checked_line(observation, mask)
+        return self._direct.scores(*line, self._score) if self._direct else self._score(*line)
+
+    def _pick(self, observations: Bytes, masks: Bytes, keys: Ints) -> Ints:
+        return pick_actions(self.rate(observations, masks), masks, keys, self.deterministic)
+
+    def _score(self, observations: Bytes, masks: Bytes) -> Floats:
         legal = masks[0] != 0
         ratings = self.rate(observations, masks)[0][legal]
-        if legal.any() and not self.q_values:
+        if not self.q_values:
             ratings = np.exp(ratings - ratings.max())
             ratings /= ratings.sum()
         scores = np.full(len(legal), -np.inf, np.float32)
@@ -107,7 +133,8 @@ class PolicyAgent(RatingAgent):
         self.model = model
         self._network = Network.parse(model.manifest.details)
         self.q_values = self._network.q_values
-        super().__init__(spec, seed, deterministic)
+        super().__init__(spec, seed, deterministic, model.spec)
+        spec = self.rated_spec
         if self._network.inputs == "moves":
             self._features = features_for(spec)
             self._layers = model.prepared(_layers, self._features.move_size, 1)

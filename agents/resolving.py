@@ -34,7 +34,8 @@ class ResolvedAgent:
     can_copy: bool = True
     weights_digest: str | None = None  # Of the user's weights: a built-in agent's have none.
     training: Training | None = None  # Where those weights were learnt.
-    details: Mapping[str, Any] = field(default_factory=dict, repr=False)  # Of their manifest.
+    model: Model | None = field(default=None, repr=False)  # Those weights, in our own format.
+    path: Path | None = None  # The run folder or file in which they lay.
     built_for: tuple[Spec, ...] = ()  # The rules that an object holds.
     notes: tuple[str, ...] = ()  # What a reader of its results must know.
 
@@ -62,12 +63,16 @@ class ResolvedAgent:
                 "Give its class instead, or let it have act_batch."
             )
 
-    def training_in(self, spec: Spec) -> Training | None:
-        """`training`, or that of the model which a built-in agent brings to this game."""
-        if self.training or not self.is_built_in:
-            return self.training
+    def model_in(self, spec: Spec) -> Model | None:
+        """`model`, or the one that a built-in agent brings to this game."""
+        if self.model or not self.is_built_in:
+            return self.model
         model = getattr(self.build(spec, 0), "model", None)
-        return model.training if isinstance(model, Model) else None
+        return model if isinstance(model, Model) else None
+
+    def training_in(self, spec: Spec) -> Training | None:
+        model = self.model_in(spec)
+        return model.training if model else self.training
 
 
 def resolve(
@@ -106,7 +111,7 @@ def _from_text(text: str | os.PathLike[str], trust: bool, more: dict[str, Any]) 
         if is_run:
             described["notes"] = (f"{name!r} is the built-in agent. The run folder is ./{name}.",)
     elif os.path.exists(name):  # noqa: PTH110
-        described = _describe_path(Path(name), trust, options)
+        described = _describe_path(Path(name), trust, options) | {"path": Path(name).resolve()}
         if is_built_in(name) and written.startswith(name):
             written = f"./{written}"
     elif is_path and ":" not in name:
@@ -118,9 +123,10 @@ def _from_text(text: str | os.PathLike[str], trust: bool, more: dict[str, Any]) 
 
 def _describe_built_in(name: str, options: dict[str, Any]) -> dict[str, Any]:
     described: dict[str, Any] = {"is_built_in": True}
-    if options.get("model") is not None:
-        options["model"] = model = read_model(options["model"]).frozen()
+    if (source := options.get("model")) is not None:
+        options["model"] = model = read_model(source).frozen()
         described |= _facts_of(model)
+        described["path"] = None if isinstance(source, Model) else Path(source).resolve()
     return described | {"make": partial(_build_built_in, name, options)}
 
 
@@ -177,11 +183,7 @@ def _describe_sb3(source: Any, options: dict[str, Any], live: bool) -> dict[str,
 
 
 def _facts_of(model: Model) -> dict[str, Any]:
-    return {
-        "weights_digest": model.digest,
-        "training": model.training,
-        "details": model.manifest.details,
-    }
+    return {"model": model, "weights_digest": model.digest, "training": model.training}
 
 
 def _refuse_options(options: dict[str, Any]) -> None:

@@ -31,9 +31,11 @@ class Sb3Agent(RatingAgent):
             model.require_fit(spec)
         self._source = read_sb3(model)
         self.q_values = isinstance(self._source.policy, DQNPolicy)
-        super().__init__(spec, seed, deterministic)
+        # Where its rules are lost, only the number of its actions tells whether it knows signs.
+        self.knows_signs = self._source.policy.action_space == spec.action_space
+        super().__init__(spec, seed, deterministic, self._source.spec)
         _require_fit(self._source, self.spec)
-        self._features = features_for(self.spec) if self._source.is_card_policy else None
+        self._features = features_for(self.rated_spec) if self._source.is_card_policy else None
 
     @property
     def policy(self) -> Any:

@@ -40,7 +40,7 @@ def listed(settings: Iterable[tuple[str, Any]]) -> str:
 def specs_in(agent: object) -> tuple[Spec, ...]:
     """The spec that an object keeps, or else those of the built-in agents that it holds."""
     if isinstance(agent, BatchAgent):
-        return (agent.spec,) if agent.reads_observations else ()
+        return (agent.game_spec,) if agent.reads_observations else ()
     members = getattr(agent, "__dict__", {}).values()
     own = tuple(each for each in members if isinstance(each, Spec))
     held = (each for each in members if isinstance(each, BatchAgent))

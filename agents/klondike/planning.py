@@ -45,6 +45,12 @@ class Plan:
 PLAN = record_dtype(Plan)
 
 
+def with_plans_for(plans: Array, rows: Ints) -> Array:
+    """`plans`, lengthened if one of these rows has none yet."""
+    missing = rows.max(initial=0) + 1 - len(plans)
+    return np.append(plans, np.zeros(missing, PLAN)) if missing > 0 else plans
+
+
 @kernel
 def must_look_first(state: State) -> bool:
     """Whether the stock holds unseen cards that it costs nothing to look at."""
@@ -99,7 +105,7 @@ def fingerprint(state: State, waste_size: int) -> int:
 
 
 @kernel
-def _next_planned(plan: Plan, state: State, mask: Bytes) -> int:
+def next_planned(plan: Plan, state: State, mask: Bytes) -> int:
     """Takes the plan's next action, or gives `NO_ACTION` if the game has left the plan."""
     step = plan.played
     if step < plan.length and plan.fingerprints[step] == fingerprint(state, state.waste_size):
@@ -140,7 +146,7 @@ def _make_plan(plan: Plan, state: State, moves: Ints) -> None:
 def begin_plan(plan: Plan, state: State, moves: Ints, mask: Bytes) -> int:
     """Plans these moves and takes the first action."""
     _make_plan(plan, state, moves)
-    return _next_planned(plan, state, mask)
+    return next_planned(plan, state, mask)
 
 
 @kernel
@@ -155,7 +161,7 @@ def routine_action(plan: Plan, state: State, mask: Bytes) -> int:
     """The action where there is nothing to weigh: looking, a plan or a forced move; if any."""
     if must_look_first(state):
         return DRAW_ACTION
-    action = _next_planned(plan, state, mask)
+    action = next_planned(plan, state, mask)
     moves, planning = stack_array(1, np.int64), stack_array(1, STATE)
     copy_for_planning(state, planning, 0)
     moves[0] = forced_move(planning[0])

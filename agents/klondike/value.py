@@ -16,6 +16,7 @@ from kortspil.agents.klondike.planning import (
     must_look_first,
     play_and_tidy,
     routine_action,
+    with_plans_for,
 )
 from kortspil.agents.model import Model
 from kortspil.agents.value_network import Network
@@ -83,9 +84,7 @@ class ValueAgent(AfterstateAgent):
         """Improves on the scores of looking one move deep, which is all that this agent does."""
 
     def _plans_for(self, rows: Ints) -> Array:
-        missing = rows.max(initial=0) + 1 - len(self._plans)
-        if missing > 0:
-            self._plans = np.append(self._plans, np.zeros(missing, PLAN))
+        self._plans = with_plans_for(self._plans, rows)
         return self._plans
 
 

@@ -144,7 +144,7 @@ def test_a_sign_that_does_not_exist_is_refused(move, signs):
         started(signs=signs).parse_move(move)
 
 
-@pytest.mark.parametrize("name", ["greedy", "heuristic", "value", "expert,nodes=4"])
+@pytest.mark.parametrize("name", ["greedy", "heuristic", "ppo", "value", "expert,nodes=4"])
 def test_an_agent_that_knows_no_signs_shows_sign_0_and_plays_as_without_them(name):
     plain_agent = agents.load(name, started(**SHORT), 3)
     agent = agents.load(name, env := started({}, **SHORT, signs=2), 3)

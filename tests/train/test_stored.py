@@ -46,8 +46,8 @@ def test_a_deterministic_policy_plays_its_top_score_and_the_other_draws_by_them(
 
 
 def test_by_default_a_policy_draws_only_where_it_could_go_in_circles():
-    ids = ["KlondikeDirect-v0", "PartnersSeat-v0", "Klondike-v0"]
-    assert [agents.load("ppo", each).deterministic for each in ids] == [True, True, False]
+    ids = ["KlondikeDirect-v0", "PartnersSeat-v0", "Klondike-v0", "KlondikeThreePasses-v0"]
+    assert [agents.load("ppo", each).deterministic for each in ids] == [True, True, True, False]
 
 
 @pytest.mark.parametrize("game", ["klondike", "partners"])

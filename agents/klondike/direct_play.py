@@ -1,0 +1,140 @@
+"""Lets a policy that learnt the moves of `KlondikeDirect-v0` play where cards must be drawn.
+
+As `value` does, it looks through the stock, chooses a direct move, and spells that out.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kortspil.agents.klondike.planning import (
+    NO_ACTION,
+    PLAN,
+    begin_plan,
+    copy_for_planning,
+    first_action,
+    must_look_first,
+    next_planned,
+    with_plans_for,
+)
+from kortspil.envs.arrays import Array, Bytes, Floats, Ints
+from kortspil.envs.chance import pick_legal
+from kortspil.envs.intrinsics import stack_array
+from kortspil.envs.kernel import kernel
+from kortspil.envs.klondike.actions import DRAW_ACTION, RESIGN_ACTION, move_of, write_mask
+from kortspil.envs.klondike.games import KlondikeSpec
+from kortspil.envs.klondike.observation import observe, restore
+from kortspil.envs.klondike.rules import list_moves
+from kortspil.envs.klondike.state import MAX_MOVES, STATE, blank_state
+from kortspil.envs.spec import Spec
+
+_PLANNING_RULES = {"direct_stock": True, "split_runs": "to_foundation", "take_back": False}
+_ANY_KEY = 0  # The cards that `restore` makes up are in no observation.
+
+
+def needs_direct_play(trained: Spec, played: Spec) -> bool:
+    """Whether `played` has moves that the policy never met, and can do without."""
+    if not (isinstance(trained, KlondikeSpec) and isinstance(played, KlondikeSpec)):
+        return False
+    old, new = trained.rules, played.rules
+    more_splits = new.split_runs == "any" != old.split_runs
+    return old.direct_stock and new.max_passes is None and (more_splits or not new.direct_stock)
+
+
+class DirectPlay:
+    """Translates between the game that is played and `spec`, in which the policy chooses."""
+
+    def __init__(self, played: Spec) -> None:
+        self.spec = KlondikeSpec(**played.arguments | _PLANNING_RULES)
+        self._blank = blank_state(KlondikeSpec(**played.arguments).rules)
+        self._plans = np.zeros(0, PLAN)
+
+    def forget(self, rows: Ints) -> None:
+        self._plans_for(rows)["length"][rows] = 0
+
+    def choose(
+        self,
+        observations: Bytes,
+        masks: Bytes,
+        rows: Ints,
+        keys: Ints,
+        policy: Callable[[Bytes, Bytes, Ints], Ints],
+    ) -> Ints:
+        """`policy(observations, masks, keys)` is asked only where no plan is under way."""
+        plans, states = self._plans_for(rows), self._blank.repeat(len(rows))
+        actions = np.empty(len(rows), np.int64)
+        views, allowed = np.empty_like(observations), np.empty_like(masks)
+        _look(plans, states, observations, masks, rows, keys, actions, views, allowed)
+        if len(lines := np.flatnonzero(actions == NO_ACTION)):
+            actions[lines] = policy(views[lines], allowed[lines], keys[lines])
+            _spell(plans, states, masks, rows, keys, lines, actions)
+        return actions
+
+    def scores(
+        self, observations: Bytes, masks: Bytes, policy: Callable[[Bytes, Bytes], Floats]
+    ) -> Floats:
+        """For a batch of one: each action gets the best score among the moves that it begins."""
+        states, actions = self._blank.copy(), np.empty(1, np.int64)
+        views, allowed = np.empty_like(observations), np.empty_like(masks)
+        plans, rows = np.zeros(1, PLAN), np.zeros(1, np.int64)
+        _look(plans, states, observations, masks, rows, rows, actions, views, allowed)
+        scores = np.full(masks.shape[1], -np.inf, np.float32)
+        if actions[0] == NO_ACTION:
+            direct = policy(views, allowed)
+            for action in np.flatnonzero(allowed[0]).tolist():
+                first = _first_action_of(states, action)
+                scores[first] = max(scores[first], direct[action])
+        else:
+            scores[actions[0]] = 1
+        least = min(np.nextafter(scores[np.isfinite(scores)].min(), -np.inf), 0)
+        return np.where(masks[0], scores.clip(least), np.float32(-np.inf))
+
+    def _plans_for(self, rows: Ints) -> Array:
+        self._plans = with_plans_for(self._plans, rows)
+        return self._plans
+
+
+@kernel
+def _look(
+    plans: Array,
+    states: Array,
+    observations: Bytes,
+    masks: Bytes,
+    rows: Ints,
+    keys: Ints,
+    actions: Ints,
+    views: Bytes,
+    allowed: Bytes,
+) -> None:
+    """Gives each line its action, or else `NO_ACTION` and the view and mask of direct moves."""
+    planning, moves = stack_array(1, STATE), stack_array(MAX_MOVES, np.int64)
+    for line, row in enumerate(rows):
+        state, mask = states[line], masks[line]
+        restore(state, observations[line], _ANY_KEY)
+        looks = must_look_first(state) and mask[DRAW_ACTION]
+        actions[line] = DRAW_ACTION if looks else next_planned(plans[row], state, mask)
+        if actions[line] == NO_ACTION:
+            copy_for_planning(state, planning, 0)
+            observe(planning[0], views[line])
+            write_mask(planning[0], moves[: list_moves(planning[0], moves)], allowed[line])
+            if allowed[line, RESIGN_ACTION]:
+                actions[line] = pick_legal(mask, keys[line])
+
+
+@kernel
+def _spell(
+    plans: Array, states: Array, masks: Bytes, rows: Ints, keys: Ints, lines: Ints, actions: Ints
+) -> None:
+    """Replaces the direct actions of these lines by the first actions of their plans."""
+    moves = stack_array(1, np.int64)
+    for line in lines:
+        moves[0] = move_of(states[line], actions[line])
+        action = begin_plan(plans[rows[line]], states[line], moves, masks[line])
+        actions[line] = pick_legal(masks[line], keys[line]) if action == NO_ACTION else action
+
+
+@kernel
+def _first_action_of(states: Array, action: int) -> int:
+    moves = stack_array(1, np.int64)
+    moves[0] = move_of(states[0], action)
+    return first_action(states[0], moves)
