@@ -74,6 +74,8 @@ def register_all() -> None:
             disable_env_checker=True,
             kwargs=dict(arguments),
         )
+    if not hasattr(pettingzoo, "register"):  # Older versions have no registry.
+        return
     for env_id, (_, arguments) in PETTINGZOO_IDS.items():
         pettingzoo.register("aec", env_id, "kortspil.envs.partners_v0:env", kwargs=dict(arguments))
 
