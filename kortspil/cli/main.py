@@ -25,6 +25,7 @@ COMMANDS = {
     "solve": "Decide Klondike deals with every card visible.",
     "play": "Play with the agents in a browser.",
     "replay": "Step through a recorded game.",
+    "compile": "Fill the cache of compiled code.",
 }
 _FAILURE, _MISTAKE = 1, 2
 _NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|bad_alloc")
