@@ -65,7 +65,7 @@ def _environment(env_id: str) -> None:
 def _all_seats() -> None:
     env = partners_v0.env(render_mode="ansi", head_start=True)
     env.reset(seed=0)
-    while not any((env.terminations | env.truncations).values()):
+    while not (any(env.terminations.values()) or any(env.truncations.values())):
         env.step(env.parse_move(env.format_move(int(env.action_masks().argmax()))))
         env.observe(env.agent_selection)
         env.render()

@@ -28,8 +28,17 @@ def breaks(released, current):
     ] + [
         f"{key} is new and required"
         for key, value in current.items()
-        if key not in released and isinstance(value, dict) and value.get("default") == REQUIRED
+        if key not in released and _is_required(value) and _is_of_released_method(key, released)
     ]
+
+
+def _is_required(parameter):
+    return isinstance(parameter, dict) and parameter.get("default") == REQUIRED
+
+
+def _is_of_released_method(key, released):
+    method, is_member, _ = key.partition(":")
+    return not is_member or method in released
 
 
 def _still_holds(released, current):

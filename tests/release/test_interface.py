@@ -21,8 +21,10 @@ def test_what_was_offered_is_still_there(name):
         ({"env": {"default": REQUIRED, "place": 1}}, True),
         ({"seed": {"default": "1"}}, True),
         ({"seed": None}, True),
+        ({"new": "there", "new: rows": {"default": REQUIRED}}, False),
+        ({"act: rows": {"default": REQUIRED}}, True),
     ],
 )
 def test_additions_pass_and_other_changes_do_not(changes, is_break):
-    released = {"env": {"default": REQUIRED, "place": 0}, "seed": {"default": "0"}}
+    released = {"env": {"default": REQUIRED, "place": 0}, "seed": {"default": "0"}, "act": "there"}
     assert bool(breaks(released, released | changes)) == is_break
