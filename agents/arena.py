@@ -1,14 +1,22 @@
 """The one loop in which agents act."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kortspil.agents.protocol import LineError, Player
-from kortspil.envs.arrays import Array, Bytes, Ints
-from kortspil.envs.chance import Stream, derive
+from kortspil.agents.protocol import Player
+from kortspil.agents.seating import (
+    AnswerError,
+    LineError,
+    action_from,
+    actions_from,
+    begin_games,
+    is_ours,
+    seat_seeds,
+)
+from kortspil.envs.arrays import Bytes, Flags, Ints
 from kortspil.envs.games import Games
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import LIVE
@@ -16,8 +24,6 @@ from kortspil.errors import AgentError as AgentError
 from kortspil.errors import InputError
 
 CALLER = -1  # In a seating: a seat that the arena leaves to whoever called it.
-_SEAT_SEEDS = -100  # Counters under a deal's key from here up, clear of those that deal cards.
-_SEED_MASK = (1 << 32) - 1  # Too few bits to work back to the key.
 
 Watcher = Callable[[Ints, Ints], None]
 """Is shown rows and their actions just before these are played."""
@@ -41,7 +47,7 @@ class Fault(NamedTuple):
 
 
 class Arena:
-    """Lets players act in a batch of games, each in all of its seats and games at once."""
+    """Lets players act in a batch of games. `kortspil.agents.seating.seated` makes the players."""
 
     def __init__(
         self,
@@ -60,44 +66,51 @@ class Arena:
         # A chair is one seat of one row.
         self._chairs = np.arange(self.seating.size).reshape(self.seating.shape)
         self._starts = np.ones(self.seating.size, bool)
+        self._ends = np.zeros(len(players), np.int64)
+        self._blind = [_is_blind(player) for player in players]
 
-    def seat(self, rows: Ints, seating: ArrayLike) -> None:
+    def seat(self, rows: Ints, seating: ArrayLike, new_series: ArrayLike = True) -> None:
         """Gives each seat of games just started to a player, by its index, or to `CALLER`."""
         self.seating[rows] = seating
         self.illegal_moves[rows] = 0
         for row in self.first_illegal.keys() & rows.tolist():
             del self.first_illegal[row]
-        chairs = self._chairs[rows].ravel()
+        chairs, seats = self._chairs[rows].ravel(), self.seating.shape[1]
         self._starts[chairs] = True
-        seeds, indices = np.empty_like(chairs), self.seating.take(chairs)
-        _seed_chairs(self.games.ledger, self.games.spec.seats, chairs, seeds)
+        indices, seeds = self.seating.take(chairs), seat_seeds(self.games, rows).ravel()
+        is_new = np.full(len(rows), new_series, bool).repeat(seats)
         for index, player in enumerate(self.players):
-            if hasattr(player, "reseed") and len(taken := (indices == index).nonzero()[0]):
-                player.reseed(chairs[taken], seeds[taken])
+            if len(own := (indices == index).nonzero()[0]):
+                try:
+                    begin_games(player, chairs[own], seeds[own], is_new[own])
+                except Exception as error:
+                    raise self._crash(index, chairs[own] // seats, error) from error
 
-    def play(self, rows: Ints, max_steps: int | None = None) -> None:
+    def play(self, rows: Ints) -> None:
         """Plays until each of these games is over or waits for the caller."""
         while len(rows := self.play_round(rows)):
-            if max_steps is not None:
-                entries = self.games.ledger[rows]
-                self.games.truncate(
-                    rows[(entries["steps"] >= max_steps) & (entries["outcome"] == LIVE)]
-                )
+            pass
 
     def play_round(self, rows: Ints) -> Ints:
         """Plays one move in each of these games where a player is to move, and returns those."""
-        found = np.empty((2, len(rows)), np.int64)
-        count = _find_waiting(self.games.ledger, self.seating, rows, found)
-        rows, chairs = found[0, :count], found[1, :count]
+        games = self.games
+        found, starts = np.empty((3, len(rows)), np.int64), np.empty(len(rows), bool)
+        count = _sort_waiting(
+            games.outcomes, games.turns, self.seating, self._starts, rows, found, starts, self._ends
+        )
+        rows, chairs, actions = found[0, :count], found[1], found[2, :count]
         if not count:
             return rows
-        if len(self.players) == 1:
-            actions = self._ask(0, rows, chairs)
-        else:
-            actions, indices = np.empty_like(rows), self.seating.take(chairs)
-            for index in np.flatnonzero(np.bincount(indices)).tolist():
-                lines = indices == index
-                actions[lines] = self._ask(index, rows[lines], chairs[lines])
+        first = 0
+        for index, end in enumerate(self._ends.tolist()):
+            if first < end:
+                own = slice(first, end)
+                actions[own] = self._ask(index, rows[own], chairs[own].copy(), starts[own])
+            first = end
+        line = 0
+        while (line := _next_masked(games.masks, rows, actions, line)) < count:
+            self._note_illegal(int(rows[line]), int(actions[line]))
+            line += 1
         self.step(rows, actions)
         return rows
 
@@ -107,39 +120,25 @@ class Arena:
             watcher(rows, actions)
         self.games.step(rows, actions)
 
-    def _ask(self, index: int, rows: Ints, chairs: Ints) -> Ints:
-        observations, masks = self.games.observe(rows)
-        starts = self._starts[chairs]
-        self._starts[chairs] = False
+    def _ask(self, index: int, rows: Ints, chairs: Ints, starts: Flags) -> Ints:
+        if self._blind[index]:
+            observations, masks = np.empty((len(rows), 0), np.int8), self.games.masks.take(rows, 0)
+        else:
+            observations, masks = self.games.observe(rows)
         try:
             answer = self.players[index].act_batch(observations, masks, chairs, starts)
+            return actions_from(answer, len(rows))
         except Exception as error:
             raise self._crash(index, rows, error) from error
-        actions = self._checked(index, rows, answer)
-        line = 0
-        while (line := _next_masked(self.games.masks, rows, actions, line)) < len(rows):
-            self._note_illegal(index, int(rows[line]), int(actions[line]))
-            line += 1
-        return actions
 
-    def _checked(self, index: int, rows: Ints, answer: Any) -> Ints:
-        if isinstance(answer, list) and len(answer) == len(rows):
-            lines = zip(rows.tolist(), answer, strict=True)
-            return np.array([self._checked_one(index, row, action) for row, action in lines])
+    def _note_illegal(self, row: int, action: int) -> None:
+        seat = self.games.turns[row]
+        index = self.seating[row, seat]
+        self.illegal_moves[row, seat] += 1
         try:
-            return self.games.checked_actions(answer, len(rows))
-        except InputError as error:
-            raise AgentError(f"{self._fault(index, rows[0], 'gave no actions')} {error}") from None
-
-    def _checked_one(self, index: int, row: int, action: Any) -> int:
-        try:
-            return self.games.checked_action(action)
-        except InputError as error:
-            raise AgentError(f"{self._fault(index, row, 'gave no action')} {error}") from None
-
-    def _note_illegal(self, index: int, row: int, action: int) -> None:
-        self.illegal_moves[row, self.games.ledger["turn"][row]] += 1
-        action = self._checked_one(index, row, action)
+            action_from(action, self.games.spec.action_count)
+        except AnswerError as error:
+            raise self._crash(index, np.array([row]), error) from None
         if row not in self.first_illegal:
             problem = f"played the illegal move {self.games.format_move(row, action)!r}"
             fault = self._fault(index, row, f"{problem} (action {action})")
@@ -149,33 +148,53 @@ class Arena:
 
     def _crash(self, index: int, rows: Ints, error: BaseException) -> AgentError:
         if isinstance(error, LineError) and error.__cause__:
-            rows, error = rows[error.line : error.line + 1], error.__cause__
-        fault = self._fault(index, rows[0], f"raised {type(error).__name__}: {error}")
-        others = f" It was asked about {len(rows) - 1} more games at once." if len(rows) > 1 else ""
-        return AgentError(f"{fault}{others}")
+            rows, error = rows[error.lines], error.__cause__
+        if isinstance(error, AgentError):  # It could not be built.
+            return AgentError(str(error))
+        if isinstance(error, AnswerError):
+            return AgentError(f"{self._fault(index, rows[0], error.problem)} {error}")
+        problem = " ".join(f"raised {type(error).__name__}: {error}".split())
+        more = len(set(rows.tolist())) - 1
+        others = f" It was asked about {more} more games at once." if more else ""
+        return AgentError(f"{self._fault(index, rows[0], problem)}{others}")
 
     def _fault(self, index: int, row: int, problem: str) -> Fault:
-        entry = self.games.ledger[row]
-        stream = Stream(entry["stream"]).name.lower()
-        deal = int(entry["seed"]), int(entry["game"])
-        return Fault(self.labels[index], problem, stream, *deal, int(entry["steps"]) + 1)
+        stream, seed, number = self.games.deal_of(row)
+        move = int(self.games.moves[row]) + 1
+        return Fault(self.labels[index], problem, stream.name.lower(), seed, number, move)
+
+
+def _is_blind(player: Player) -> bool:
+    """Whether it can be spared the observations, which cost more than a move."""
+    return is_ours(player) and not getattr(player, "reads_observations", True)
 
 
 @kernel
-def _seed_chairs(ledger: Array, seats: int, chairs: Ints, seeds: Ints) -> None:
-    for line in range(len(chairs)):
-        row, seat = divmod(chairs[line], seats)
-        seeds[line] = derive(ledger[row].key, _SEAT_SEEDS + seat) & _SEED_MASK
+def _sort_waiting(
+    outcomes: Bytes,
+    turns: Bytes,
+    seating: Ints,
+    unstarted: Flags,
+    rows: Ints,
+    found: Ints,
+    starts: Flags,
+    ends: Ints,
+) -> int:
+    """Lists the rows in which a player is to move, and their chairs, in `found`. Counts them.
 
-
-@kernel
-def _find_waiting(ledger: Array, seating: Ints, rows: Ints, found: Ints) -> int:
-    """Counts the rows in which a player is to move. Lists them, and their chairs, in `found`."""
+    They are sorted by player, up to its place in `ends`. `starts` marks first decisions.
+    """
     count = 0
-    for row in rows:
-        entry = ledger[row]
-        found[0, count], found[1, count] = row, row * seating.shape[1] + entry.turn
-        count += (entry.outcome == LIVE) & (seating[row, entry.turn] != CALLER)
+    for player in range(len(ends)):
+        for row in rows:
+            if not 0 <= row < len(outcomes):
+                raise InputError("A row is out of range.")
+            if outcomes[row] == LIVE and seating[row, turns[row]] == player:
+                chair = row * seating.shape[1] + turns[row]
+                found[0, count], found[1, count] = row, chair
+                starts[count], unstarted[chair] = unstarted[chair], False
+                count += 1
+        ends[player] = count
     return count
 
 

@@ -1,23 +1,21 @@
 """From an agent's name to the agent."""
 
 from contextlib import suppress
-from functools import partial
 from typing import Any, cast
 
 from kortspil.agents.building import build, is_agent
 from kortspil.agents.naming import label_of
-from kortspil.agents.protocol import Agent, OnePerSeat, Player
+from kortspil.agents.protocol import Player
 from kortspil.agents.registry import BUILT_IN
-from kortspil.agents.resolving import ResolvedAgent, resolve
+from kortspil.agents.resolving import resolve
+from kortspil.agents.seating import AGENT_SEEDS, seated
 from kortspil.agents.training import plays_alike, require_built_for, specs_in
 from kortspil.envs.catalog import spec_for
-from kortspil.envs.chance import checked_seed, derive
+from kortspil.envs.chance import checked_seed
 from kortspil.envs.spec import Spec
 from kortspil.errors import InputError, quoted
 
 __all__ = ["BUILT_IN", "build", "load", "load_player", "spec_of"]
-
-_USER_SEEDS = 1 << 32  # What NumPy's legacy generator and most other libraries take.
 
 
 def spec_of(env: Any) -> Spec:
@@ -49,7 +47,7 @@ def load(
     run the code that it holds or names.
     """
     spec = spec_of(env)
-    seed = checked_seed(seed) % _USER_SEEDS if seed is None else checked_seed(seed)
+    seed = checked_seed(seed) % AGENT_SEEDS if seed is None else checked_seed(seed)
     if is_agent(agent) and not isinstance(agent, type) and not options:
         require_built_for(label_of(agent), specs_in(agent), spec)
         return agent
@@ -60,13 +58,4 @@ def load_player(agent: Any, spec: Spec, seed: int = 0, *, trust: bool = False) -
     """Like `load`, but what it gives plays many games at once."""
     if hasattr(agent, "act_batch") and not isinstance(agent, type):
         return cast(Player, load(agent, spec))
-    resolved = resolve(agent, trust=trust, live=True)
-    first = resolved.build(spec, seed)
-    if hasattr(first, "act_batch"):
-        return cast(Player, first)
-    resolved.require_copies()
-    return OnePerSeat(partial(_build_another, resolved, spec, seed), first)
-
-
-def _build_another(agent: ResolvedAgent, spec: Spec, seed: int, number: int) -> Agent:
-    return cast(Agent, agent.build(spec, derive(seed, number) % _USER_SEEDS))
+    return seated(resolve(agent, trust=trust, live=True), spec, seed)

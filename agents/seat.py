@@ -1,20 +1,19 @@
 """`PartnersSeat-v0`: one seat of Partners, with agents in the other three."""
 
-import os
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from kortspil.agents.arena import CALLER, Arena
-from kortspil.agents.loading import load_player
-from kortspil.agents.naming import parse_agent
-from kortspil.agents.protocol import Player
-from kortspil.envs.arrays import Array, Ints
-from kortspil.envs.chance import derive_each
+from kortspil.agents.lottery import MAX_REPEATS, Lottery
+from kortspil.agents.resolving import resolve
+from kortspil.agents.seating import InstancePerSeat, seated
+from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.envs.episodes import Episodes
-from kortspil.envs.games import Games
-from kortspil.envs.outcomes import LIVE, TEAMS
+from kortspil.envs.games import Course, Games, Views
+from kortspil.envs.loops import LOOK
+from kortspil.envs.outcomes import LIVE, NOT_STARTED, TEAMS
 from kortspil.envs.partners.board import SEATS
 from kortspil.envs.partners.games import PartnersSpec
 from kortspil.envs.single import SingleEnv
@@ -23,10 +22,6 @@ from kortspil.envs.vector import GamesVectorEnv, split_vector_arguments
 from kortspil.errors import InputError, unknown
 from kortspil.settings import Settings
 
-# Counters under a deal's key, clear of those that deal cards.
-_SEAT_DRAW, _PARTNER_DRAW, _OPPONENTS_DRAW = -1, -2, -3
-_MOST_REDEALS = 1000
-
 
 class Company(Settings):
     """The arguments that the seat environment adds to the rules."""
@@ -34,108 +29,116 @@ class Company(Settings):
     partner: Any = "greedy"
     opponents: Any = "greedy"
     seat: Annotated[int, Field(ge=0, lt=SEATS)] | None = None
+    repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] = 1
+    info_labels: bool = True
     trust: bool = False
 
 
 class SeatEpisodes(Episodes):
-    """Draws the learner's seat, partner and opponents for each game, and lets those act."""
+    """Lets the learner's partner and opponents act. An episode is a series of games with them."""
 
     def __init__(self, games: Games, company: Company) -> None:
         super().__init__(games)
-        self._seat_pool = np.arange(SEATS) if company.seat is None else np.array([company.seat])
-        self._trust = company.trust
-        self._agents: list[Any] = []
-        self._partner_pool = self._enrol("partner", company.partner)
-        self._opponent_pool = self._enrol("opponents", company.opponents)
-        self.arena = Arena(games, self._load_players(), [_label(each) for each in self._agents])
-        self._labels = np.array(self.arena.labels, object)
-        self.seats = np.zeros(games.size, np.int64)
-        self._partners = np.zeros(games.size, np.int64)
-        self._opponents = np.zeros(games.size, np.int64)
+        self.step_one = self._step_one
+        roles = {role: _listed(role, getattr(company, role)) for role in ("partner", "opponents")}
+        given = [agent for pool in roles.values() for agent in pool]
+        given = [agent for number, agent in enumerate(given) if given.index(agent) == number]
+        agents = [resolve(agent, trust=company.trust, live=True) for agent in given]
+        self.labels = [agent.label for agent in agents]
+        self.arena = Arena(games, [seated(agent, games.spec) for agent in agents], self.labels)
+        seats = range(SEATS) if company.seat is None else [company.seat]
+        pools = ([*map(given.index, pool)] for pool in roles.values())
+        self._lottery = Lottery(self.arena, CALLER, seats, *pools, repeats=company.repeats)
+        self.seats = self._lottery.seats
+        self._names = (
+            np.array(self.labels, object) if company.info_labels else np.arange(len(given))
+        )
+        self._earned = np.zeros(games.size)  # By team 0 in a series' last game, and not yet paid.
 
     def start(self, start: Start) -> None:
-        before = self.games.states.copy(), self.games.ledger.copy(), self.games.masks.copy()
-        self.games.start(*start)
-        if len(start.rows) == self.games.size and not start.games.any():
+        games, rows = self.games, start.rows
+        before, drawn = games.copy_of(rows), self._lottery.copy_of(rows)
+        games.start(*start)
+        if len(rows) == games.size and not start.games.any():
             self._renew_players()
-        over = self._take_seats(start.rows)
-        if len(over) and start.position is not None:
-            self.games.states[:], self.games.ledger[:], self.games.masks[:] = before
-            self._take_seats(start.rows)
+        self._lottery.repeat[rows] = 0
+        self._take_seats(rows)
+        if len(over := games.over(rows)) and start.position is not None:
+            games.restore(rows, before)
+            self._lottery.restore(rows, drawn)
+            self.teams[rows] = self.seats[rows] % TEAMS
             raise InputError("From this position the game ends before the learner's seat decides.")
-        if len(over):
-            self.start_next(over)
+        games.deal_anew(over, self._take_seats)
 
     def start_next(self, rows: Ints) -> None:
-        # With few deals allowed, a game can end before the learner has had anything to decide.
-        for _ in range(_MOST_REDEALS):
-            self.games.start_next(rows)
-            if not len(rows := self._take_seats(rows)):
-                return
-        raise InputError("Under these rules the games end before the learner's seat decides.")
+        self._lottery.repeat[rows] = 0
+        self.games.deal_anew(rows, self._take_seats)
 
-    def play(self, rows: Ints, actions: Ints) -> None:
-        ledger = self.games.ledger
-        self.arena.step(rows, actions)
-        illegal = ledger["illegal"].copy()
-        self.arena.play(rows)
-        ledger["illegal"] = illegal
-        # The last observation must be the learner's, whoever ended the game.
-        np.copyto(ledger["turn"], self.seats, "unsafe", ledger["outcome"] != LIVE)
+    def start_next_one(self) -> Views:
+        self.start_next(self.games.rows)
+        (observation,), (mask,) = self.games.observe(self.games.rows)
+        return observation, mask
+
+    def step(self, actions: Ints, renew: bool, out: Views | None) -> Views:
+        games = self.games
+        awaits = renew & (games.outcomes != LIVE) & (games.outcomes != NOT_STARTED)
+        self._play(games.rows[~awaits], actions[~awaits])
+        if awaits.any():
+            self.start_next(games.rows[awaits])
+        return games.observe(games.rows, out=out)
+
+    def take_rewards(self) -> Array:
+        rewards: Array = super().take_rewards() + self._earned
+        self._earned[:] = 0
+        return rewards
 
     def details(self) -> dict[str, Array]:
-        return {
-            "seat": self.seats.copy(),
-            "partner": self._labels[self._partners],
-            "opponents": self._labels[self._opponents],
+        lottery = self._lottery
+        details = {
+            "seat": lottery.seats.copy(),
+            "partner": self._names[lottery.partners],
+            "opponents": self._names[lottery.opponents],
         }
+        return details | {"repeat": lottery.repeat.copy()} if lottery.repeats > 1 else details
 
-    def _enrol(self, role: str, agents: Any) -> Ints:
-        """The indices of a role's agents. One that is listed twice is drawn twice as often."""
-        pool = list(agents) if isinstance(agents, list | tuple) else [agents]
-        if not pool:
-            raise InputError(f"The list of {role} is empty.")
-        for agent in pool:
-            if agent not in self._agents:
-                self._agents.append(agent)
-        return np.array([self._agents.index(agent) for agent in pool])
+    def _step_one(self, action: Any) -> tuple[Bytes, Bytes, Course]:
+        self._play(self.games.rows, np.array([self.games.checked_action(action)]))
+        reward = self.take_rewards().item()
+        observation, mask, (outcome, turn, illegal, _) = self.games.step_one(0, LOOK)
+        return observation, mask, (outcome, turn, illegal, reward)
 
-    def _load_players(self) -> list[Player]:
-        return [load_player(each, self.games.spec, trust=self._trust) for each in self._agents]
+    def _play(self, rows: Ints, actions: Ints) -> None:
+        games, lottery = self.games, self._lottery
+        self.arena.step(rows, actions)
+        illegal = games.illegal.copy()
+        self.arena.play(rows)
+        if len(over := games.over(rows)):
+            games.turn_to(over, lottery.seats[over])  # Whoever ended the game.
+            if len(unfinished := over[lottery.repeat[over] + 1 < lottery.repeats]):
+                self._earned += super().take_rewards()
+                lottery.count_game(unfinished)
+                games.deal_anew(unfinished, self._take_seats)
+        games.illegal[:] = illegal
 
     def _renew_players(self) -> None:
         """Makes a seeded reset repeat with agents that keep a random generator of their own."""
-        for index, player in enumerate(self.arena.players):
-            if not hasattr(player, "reseed"):
-                agent = self._agents[index]
-                self.arena.players[index] = load_player(agent, self.games.spec, trust=self._trust)
+        for player in self.arena.players:
+            if isinstance(player, InstancePerSeat):
+                player.renew()
 
-    def _take_seats(self, rows: Ints) -> Ints:
-        """Seats everyone and plays up to the learner's turn. Returns the games that ended first."""
-        keys = self.games.ledger["key"][rows]
-        owners = np.array(self.games.spec.owners)
-        seats = self.seats[rows] = _draw(self._seat_pool, keys, _SEAT_DRAW)
-        partners = self._partners[rows] = _draw(self._partner_pool, keys, _PARTNER_DRAW)
-        opponents = self._opponents[rows] = _draw(self._opponent_pool, keys, _OPPONENTS_DRAW)
-        teams = self.teams[rows] = seats % TEAMS
-        on_team = np.arange(SEATS) % TEAMS == teams[:, None]
-        seating = np.where(on_team, partners[:, None], opponents[:, None])
-        seating[owners == owners[seats, None]] = CALLER
-        self.arena.seat(rows, seating)
+    def _take_seats(self, rows: Ints) -> None:
+        """Seats everyone and plays up to the learner's turn."""
+        self._lottery.seat(rows)
+        self.teams[rows] = self.seats[rows] % TEAMS
         self.arena.play(rows)
-        self.games.ledger["illegal"][rows] = False
-        over: Ints = rows[self.games.ledger["outcome"][rows] != LIVE]
-        return over
+        self.games.illegal[rows] = False
 
 
-def _draw(pool: Ints, keys: Ints, counter: int) -> Ints:
-    return pool[derive_each(keys, counter) % len(pool)]
-
-
-def _label(agent: Any) -> str:
-    if isinstance(agent, str | os.PathLike):
-        return parse_agent(agent).label
-    return str(getattr(agent, "__name__", type(agent).__name__))
+def _listed(role: str, agents: Any) -> list[Any]:
+    pool = list(agents) if isinstance(agents, list | tuple) else [agents]
+    if not pool:
+        raise InputError(f"The list of {role} is empty.")
+    return pool
 
 
 def _seat_episodes(size: int, threads: int = 1, **arguments: Any) -> SeatEpisodes:
@@ -151,7 +154,8 @@ class PartnersSeatEnv(SingleEnv):
     """One seat of Partners for single-agent trainers. See docs/partners.md.
 
     `partner` and `opponents` are anything that `agents.load` takes, or lists to draw from for each
-    game. The learner's `seat` is drawn too, unless it is given.
+    episode, which is a series of `repeats` games. The learner's `seat` is drawn too, unless it is
+    given. With `info_labels=False`, `info` numbers the agents, so that it can become tensors.
     """
 
     def __init__(

@@ -1,46 +1,111 @@
 """A batch of games. Every environment, trainer and evaluation plays through one."""
 
+import copy
 import operator
-import os
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from itertools import pairwise
-from typing import Any
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike
 
-from kortspil.envs import ledger
-from kortspil.envs.arrays import Array, Bytes, Ints
+from kortspil.envs import ledger, loops
+from kortspil.envs.arrays import Array, Bytes, Flags, Ints
 from kortspil.envs.chance import Stream, deal_key
+from kortspil.envs.outcomes import LIVE, NOT_STARTED, TRUNCATED
 from kortspil.envs.spec import Position, Spec
+from kortspil.envs.threads import share_out
 from kortspil.errors import InputError, quoted
 
 MAX_GAMES = 1 << 20
 MAX_THREADS = 256
-_MIN_ROWS_PER_THREAD = 256  # Below this, waking a thread costs more than it saves.
+NO_LIMIT = sys.maxsize
+_MOST_REDEALS = 1000
+_BYTE = np.dtype(np.int8)
+_UNSEEN = np.empty((0, 0), _BYTE)  # In place of the buffers for what nobody looks at.
+
+Views = tuple[Bytes, Bytes]
+"""Observations and masks."""
+
+Course = tuple[int, int, bool, float]
+"""A game's outcome, its turn, whether its last action was masked, and team 0's reward."""
+
+
+class Tally(NamedTuple):
+    """Games that have ended and been dealt anew."""
+
+    games: int
+    moves: int  # Over all seats.
+    truncated: int
+
+
+class Deal(NamedTuple):
+    """All that decides a game's cards."""
+
+    stream: Stream
+    seed: int
+    number: int
 
 
 class Games(ABC):
-    """Games under one spec, each in its own row. `rows` arguments are int64 arrays of those.
+    """Games under one spec, each in its own row, with their rewards, endings and limit.
 
-    This sees every card, so it is never handed to an agent.
+    `rows` arguments are int64 arrays. This sees every card, so it is never handed to an agent.
     """
+
+    _loops: ClassVar[loops.Loops]
 
     def __init__(self, spec: Spec, blank: Array, size: int, threads: int) -> None:
         """`blank` is one state that holds the rules and no cards."""
         self.spec = spec
         self.size = checked_count("The number of games in a batch", size, MAX_GAMES)
         self.threads = checked_count("threads", threads, MAX_THREADS)
+        self.limit = NO_LIMIT  # A game is truncated at this many moves, over all seats.
         self.states = np.repeat(blank, size)
         self.ledger = np.zeros(size, ledger.ENTRY)
         self.masks = np.zeros((size, spec.action_count), np.int8)
         self.rows = np.arange(size)
         self._to_move = np.full(size, ledger.TO_MOVE)
         self._strict = spec.rules.on_illegal == "raise"
+        self._observation_size, self._action_count = spec.layout.size, spec.action_count
+
+    # By row. These are views, which the next step changes.
+
+    @property
+    def turns(self) -> Bytes:
+        return self.ledger["turn"]
+
+    @property
+    def outcomes(self) -> Bytes:
+        """Of `kortspil.envs.outcomes`."""
+        return self.ledger["outcome"]
+
+    @property
+    def moves(self) -> Ints:
+        """So far, over all seats."""
+        return self.ledger["steps"]
+
+    @property
+    def illegal(self) -> Flags:
+        """Whether the last action was masked."""
+        return self.ledger["illegal"]
+
+    def over(self, rows: Ints) -> Ints:
+        """Those of the rows in which no game is live."""
+        return rows[self.outcomes[rows] != LIVE]
+
+    def deal_of(self, row: int) -> Deal:
+        stream, seed, number = self.ledger[["stream", "seed", "game"]].item(row)
+        return Deal(Stream(stream), seed, number)
+
+    def draw_lots(self, rows: Ints, first: int, count: int) -> Ints:
+        """`count` random numbers of each row's deal. Those below 0 decide no card."""
+        lots = np.empty((len(rows), count), np.int64)
+        ledger.draw_lots(self.ledger, rows, first, lots)
+        return lots
 
     def start(
         self,
@@ -51,102 +116,180 @@ class Games(ABC):
         position: Position | None = None,
     ) -> None:
         """Starts game number `games` under `seeds` in each row, from `position` if one is given."""
+        ledger.require_rows(self.ledger, rows)
         seeds, games = np.full(len(rows), seeds, np.int64), np.full(len(rows), games, np.int64)
         if position is not None:
             keys = [deal_key(int(stream), *deal) for deal in zip(seeds, games, strict=True)]
             self.states[rows] = np.concatenate([self.parse_position(position, k) for k in keys])
-        ledger.open_entries(self.ledger, rows, int(stream), seeds, games)
-        self._begin(rows, position is None)
+        for field, values in (("stream", stream), ("seed", seeds), ("game", games)):
+            self.ledger[field][rows] = values
+        self._advance(loops.DEAL if position is None else loops.TAKE_UP, rows, rows)
 
     def start_next(self, rows: Ints) -> None:
         """Deals each row the next game under its seed."""
-        ledger.open_next_entries(self.ledger, rows)
-        self._begin(rows, True)
+        self._advance(loops.DEAL_NEXT, rows, rows)
+
+    def deal_anew(self, rows: Ints, prepare: Callable[[Ints], object] | None = None) -> None:
+        """Like `start_next`, but passes over games that end before the caller has a decision.
+
+        That can happen where few deals are allowed. `prepare` may seat others and let them play.
+        """
+        for _ in range(_MOST_REDEALS):
+            if not len(rows):
+                return
+            self.start_next(rows)
+            if prepare:
+                prepare(rows)
+            rows = self.over(rows)
+        raise InputError("Under these rules the games end before the learner's seat decides.")
 
     def step(self, rows: Ints, actions: Ints) -> None:
         """Plays one action in each row. If any is refused, no game changes."""
-        refused = ledger.first_refused(self.ledger, self.masks, rows, actions, self._strict)
-        if refused != ledger.NONE_REFUSED:
-            raise self._refusal(int(rows[refused]), int(actions[refused]))
-        if self.threads == 1:
-            self._step(rows, actions)
-        else:
-            self._share_out(self._step, rows, actions)
+        self._advance(loops.PLAY, rows, actions)
+
+    def step_all(self, actions: Ints, renew: bool = False, out: Views | None = None) -> Views:
+        """Steps and observes every row in one call. `renew` deals anew where the game was over."""
+        views = self._buffers(self.size, out)
+        self._advance(loops.PLAY_OR_RENEW if renew else loops.PLAY, self.rows, actions, *views)
+        return views
+
+    def step_one(self, action: Any, task: int = loops.PLAY) -> tuple[Bytes, Bytes, Course]:
+        """Steps and observes row 0 in one call, and takes its reward."""
+        if type(action) is not int or not 0 <= action < self._action_count:
+            action = checked_action(action, self._action_count)
+        observation = np.empty(self._observation_size, _BYTE)
+        mask = np.empty(self._action_count, _BYTE)
+        course = self._loops.advance_one(
+            self.states,
+            self.ledger,
+            self.masks,
+            task,
+            self._strict,
+            self.limit,
+            action,
+            observation,
+            mask,
+        )
+        if course[0] == loops.REFUSED:
+            raise self._refusal(0, action)
+        return observation, mask, course
+
+    def take_rewards(self) -> Array:
+        """By row and seat, what has been paid since the last call."""
+        rewards = np.empty((self.size, self.spec.seats))
+        ledger.take_rewards(self.ledger, rewards)
+        return rewards
+
+    def take_tally(self) -> Tally:
+        """Since the last call."""
+        counts = [self.ledger[name] for name in ("past_games", "past_steps", "past_truncations")]
+        tally = Tally(*(int(each.sum()) for each in counts))
+        for each in counts:
+            each[:] = 0
+        return tally
 
     def observe(
-        self, rows: Ints, seats: Ints | None = None, out: tuple[Bytes, Bytes] | None = None
-    ) -> tuple[Bytes, Bytes]:
+        self, rows: Ints, seats: ArrayLike | None = None, out: Views | None = None
+    ) -> Views:
         """Observations and masks for `seats`, by default those to move, in new arrays or `out`."""
-        observations, masks = out or self.new_buffers(len(rows))
-        if seats is None:
-            seats = self._to_move
+        views = self._buffers(len(rows), out)
+        is_usual = seats is None and len(rows) <= self.size
+        seats = self._to_move if is_usual else self._seats(rows, seats)
         if self.threads == 1:
-            self._observe(rows, seats, observations, masks)
+            self._loops.observe_rows(self.states, self.ledger, self.masks, rows, seats, *views)
         else:
-            self._share_out(self._observe, rows, seats, observations, masks)
-        return observations, masks
+            work = partial(self._loops.observe_rows, self.states, self.ledger, self.masks)
+            share_out(work, self.threads, rows, seats, *views)
+        return views
 
-    def new_buffers(self, size: int) -> tuple[Bytes, Bytes]:
-        spec = self.spec
-        return np.empty((size, spec.layout.size), "b"), np.empty((size, spec.action_count), "b")
+    def observe_state(self, rows: Ints, seats: ArrayLike | None = None) -> Bytes:
+        """For critics, everything as `seats` would see it, by default those to move."""
+        raise InputError("Only Partners has a state() for a centralised critic.")
+
+    def new_buffers(self, size: int) -> Views:
+        return (
+            np.empty((size, self._observation_size), _BYTE),
+            np.empty((size, self._action_count), _BYTE),
+        )
 
     def truncate(self, rows: Ints) -> None:
         """Stops games with no winner. Their masks stay, as behind Gymnasium's `TimeLimit`."""
-        self.ledger["outcome"][rows] = ledger.TRUNCATED
+        self.outcomes[rows] = TRUNCATED
+
+    def turn_to(self, rows: Ints, seats: Ints) -> None:
+        """Makes the last view of games that are over that of these seats."""
+        self.turns[rows] = seats
+
+    def copy_of(self, rows: Ints) -> Self:
+        """Some of the games, as a batch of their own."""
+        other = copy.copy(self)
+        other.size, other.rows = len(rows), np.arange(len(rows))
+        other.states, other.ledger = self.states[rows], self.ledger[rows]
+        other.masks, other._to_move = self.masks[rows], self._to_move[rows]
+        return other
+
+    def restore(self, rows: Ints, other: Self) -> None:
+        """Puts back what `copy_of` gave."""
+        self.states[rows], self.ledger[rows] = other.states, other.ledger
+        self.masks[rows] = other.masks
 
     def checked_action(self, action: Any) -> int:
-        try:
-            if isinstance(action, bool):
-                raise TypeError
-            number = operator.index(action)
-        except TypeError:
-            raise InputError(f"An action is an integer, not {quoted(action)}.") from None
-        if not 0 <= number < self.spec.action_count:
-            last = self.spec.action_count - 1
-            raise InputError(f"Action {quoted(number)} is out of range: actions are 0 to {last}.")
-        return number
+        return checked_action(action, self._action_count)
 
     def checked_actions(self, actions: Any, count: int) -> Ints:
-        """One integer for each of `count` games. `step` checks their range."""
-        array = np.asarray(actions)
-        if array.shape != (count,) or array.dtype.kind not in "iu":
-            raise InputError(
-                f"Expected {count} integer actions, not shape {array.shape} of {array.dtype}."
-            )
-        return np.ascontiguousarray(array, dtype=np.int64)
+        return checked_actions(actions, count)
+
+    def checked_row(self, row: Any) -> int:
+        """The row of a game that has started."""
+        number = _checked_index(row, self.size, "A row")
+        self.require_started(number)
+        return number
 
     def require_started(self, row: int) -> None:
-        if self.ledger["outcome"][row] == ledger.NOT_STARTED:
+        if self.outcomes[row] == NOT_STARTED:
             raise ResetNeeded("No game has started: call reset() first.")
+
+    def _advance(
+        self, task: int, rows: Ints, actions: Ints, seen: Bytes = _UNSEEN, shown: Bytes = _UNSEEN
+    ) -> None:
+        if len(actions) != len(rows):
+            raise InputError(f"Expected {len(rows)} actions, not {len(actions)}.")
+        shared = self.states, self.ledger, self.masks, task, self._strict, self.limit
+        if self.threads == 1:
+            refused = self._loops.advance_rows(*shared, rows, actions, seen, shown)
+        elif (refused := loops.first_refused(*shared[1:-1], rows, actions)) == loops.NONE_REFUSED:
+            work = partial(self._loops.advance_rows, *shared)
+            share_out(work, self.threads, rows, actions, seen, shown)
+        if refused != loops.NONE_REFUSED:
+            raise self._refusal(int(rows[refused]), int(actions[refused]))
+
+    def _buffers(self, size: int, out: Views | None) -> Views:
+        if out is None:
+            return self.new_buffers(size)
+        shapes = [(size, self._observation_size), (size, self._action_count)]
+        if [each.shape for each in out] != shapes or any(each.dtype != _BYTE for each in out):
+            raise InputError(f"The buffers must be int8 arrays of the shapes {shapes}.")
+        return out
+
+    def _seats(self, rows: Ints, seats: ArrayLike | None) -> Ints:
+        """One seat for each row, checked, since a kernel would read past a game."""
+        ledger.require_rows(self.ledger, rows)
+        array = np.asarray(self.turns[rows] if seats is None else seats)
+        fits = array.dtype.kind in "iu" and array.shape in ((), rows.shape)
+        if not fits or not set(array.ravel().tolist()) <= set(range(self.spec.seats)):
+            raise InputError(
+                f"Expected a seat from 0 to {self.spec.seats - 1}, or one for each game, "
+                f"not {quoted(seats)}."
+            )
+        return np.full(len(rows), array, np.int64)
 
     def _refusal(self, row: int, action: int) -> Exception:
         self.require_started(row)
-        if self.ledger["outcome"][row] != ledger.LIVE:
+        if self.outcomes[row] != LIVE:
             return ResetNeeded("The game is over: call reset() to start the next.")
         move = self.format_move(row, self.checked_action(action))
         where = f" in game {row} of the batch" if self.size > 1 else ""
         return InputError(f"The move {move!r} (action {action}) is not legal{where}.")
-
-    def _share_out(self, work: Callable[..., None], rows: Ints, *lines: Array) -> None:
-        parts = max(1, min(self.threads, len(rows) // _MIN_ROWS_PER_THREAD))
-        edges = [len(rows) * part // parts for part in range(parts + 1)]
-        own, *others = ([each[a:b] for each in (rows, *lines)] for a, b in pairwise(edges))
-        jobs = [_thread_pool(os.getpid()).submit(work, *share) for share in others]
-        work(*own)
-        for job in jobs:
-            job.result()
-
-    @abstractmethod
-    def _begin(self, rows: Ints, deal: bool) -> None:
-        """Deals each row from its key if asked, and brings it to its first decision."""
-
-    @abstractmethod
-    def _step(self, rows: Ints, actions: Ints) -> None:
-        """Plays actions that are in range, and updates the rows' ledger entries and masks."""
-
-    @abstractmethod
-    def _observe(self, rows: Ints, seats: Ints, observations: Bytes, masks: Bytes) -> None:
-        """Fills one line for each row. `seats` may be longer than `rows`."""
 
     @abstractmethod
     def parse_position(self, position: Position, key: int) -> Array:
@@ -165,13 +308,41 @@ class Games(ABC):
         """The notation of any action in range, masked or not."""
 
 
+def checked_action(action: Any, count: int) -> int:
+    return _checked_index(action, count, "An action")
+
+
+def checked_actions(actions: Any, count: int) -> Ints:
+    """One integer for each of `count` games. A step checks their range."""
+    array = np.asarray(actions)
+    if array.shape != (count,) or array.dtype.kind not in "iu":
+        raise InputError(
+            f"Expected {count} integer actions, not shape {array.shape} of {array.dtype}."
+        )
+    return np.ascontiguousarray(array, dtype=np.int64)
+
+
+def _checked_index(index: Any, count: int, kind: str) -> int:
+    try:
+        if isinstance(index, bool):
+            raise TypeError
+        number = operator.index(index)
+    except TypeError:
+        raise InputError(f"{kind} is an integer, not {quoted(index)}.") from None
+    if not 0 <= number < count:
+        noun = kind.split()[1]
+        raise InputError(
+            f"{noun.title()} {quoted(number)} is out of range: {noun}s are 0 to {count - 1}."
+        )
+    return number
+
+
+def checked_limit(name: str, limit: Any) -> int:
+    """A number of steps, or `None` for no limit."""
+    return NO_LIMIT if limit is None else checked_count(name, limit, NO_LIMIT)
+
+
 def checked_count(name: str, count: Any, most: int) -> int:
     if isinstance(count, bool) or not isinstance(count, int | np.integer) or not 1 <= count <= most:
         raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {quoted(count)}.")
     return int(count)
-
-
-@cache
-def _thread_pool(_process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(MAX_THREADS, "kortspil")

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 import pickle
 import sys
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
 
+_FORMAT = 1  # Raise it if a change here makes kernels compile differently.
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 _OWN_OPTIONS = {"nopython": True, "no_cfunc_wrapper": True}
 
@@ -31,7 +33,7 @@ class CachedKernel(CPUDispatcher):  # type: ignore[misc]
         super().__init__(function, targetoptions=options)
         _require(self, "_cache")
         self._described = f"{function.__module__}.{function.__qualname__}"
-        self._flags = nrt, bool(options["fastmath"])
+        self._flags = json.dumps(options, sort_keys=True, default=sorted)
         self._inner = CPUDispatcher(function, targetoptions=options | {"no_cpython_wrapper": True})
         resolve = self._inner.get_call_template
         self._inner.get_call_template = partial(_call_with_wide_integers, resolve)
@@ -53,6 +55,7 @@ class CachedKernel(CPUDispatcher):  # type: ignore[misc]
         vars(self)["digest"] = self._described  # What a kernel that calls itself finds.
         function = self.py_func
         code = list(_described_code(function.__code__, function.__globals__))
+        code += [_described(cell.cell_contents) for cell in function.__closure__ or ()]
         return _hashed((self._described, self._flags, _described(function.__defaults__), code))
 
 
@@ -81,30 +84,37 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, kernel: CachedKernel, twin: str) -> None:
         super().__init__(kernel.py_func)
         _require(self._cache_file, "load", "save", "_open_for_write")
+        _require(FunctionCache, "_index_key")
         self._kernel, self._twin = kernel, twin
         self._cache_file.load = self._load
         self._cache_file.save = self._save
 
-    def _path(self, key: Any) -> Path:
-        arguments = key[0]
-        versions = numba.__version__, np.__version__, sys.implementation.cache_tag
-        settings = self._twin, numba.config.BOUNDSCHECK, _source_digest(__name__)
-        identity = key, _field_names(arguments), self._kernel.digest, versions, settings
-        return Path(self.cache_path, f"{self._kernel.__name__}.{_hashed(identity)[:20]}.nbc")
+    def _index_key(self, arguments: Any, codegen: Any) -> Any:
+        return arguments, codegen.magic_tuple()
+
+    def _file_name(self, key: Any) -> str:
+        arguments, machine = key
+        versions = numba.__version__, np.__version__, sys.implementation.cache_tag, machine
+        settings = _FORMAT, self._twin, numba.config.BOUNDSCHECK
+        identity = arguments, _field_names(arguments), self._kernel.digest, versions, settings
+        return f"{self._kernel.__name__}.{_hashed(identity)[:20]}.nbc"
 
     def _load(self, key: Any) -> object:
-        with suppress(OSError):
-            stored = self._path(key).read_bytes()
-            checksum, content = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
-            if hashlib.sha256(content).digest() == checksum:
-                return pickle.loads(content)
+        # Numba passes over the package's own folder if this user cannot write to it.
+        beside_source = Path(self._kernel.py_func.__code__.co_filename).with_name("__pycache__")
+        for folder in [self.cache_path] + [beside_source] * (not numba.config.CACHE_DIR):
+            with suppress(OSError):
+                stored = Path(folder, self._file_name(key)).read_bytes()
+                checksum, content = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
+                if hashlib.sha256(content).digest() == checksum:
+                    return pickle.loads(content)
         _announce_compiling()
         return None
 
     def _save(self, key: Any, data: object) -> None:
-        content = dumps(data)
+        content, path = dumps(data), Path(self.cache_path, self._file_name(key))
         # A full disk costs only the next start-up.
-        with suppress(OSError), self._cache_file._open_for_write(str(self._path(key))) as file:
+        with suppress(OSError), self._cache_file._open_for_write(str(path)) as file:
             file.write(hashlib.sha256(content).digest() + content)
 
 

@@ -1,56 +1,57 @@
-"""What a batch notes about each game, whichever game it is."""
+"""What a batch notes about each game, whichever game it is. Only `kortspil.envs` reads it."""
 
 from typing import Annotated
 
 import numpy as np
 
 from kortspil.envs.arrays import Array, Bytes, Ints, record_dtype
-from kortspil.envs.chance import deal_key
+from kortspil.envs.chance import deal_key, derive
 from kortspil.envs.kernel import kernel
-from kortspil.envs.outcomes import LIVE, LOST, NOT_STARTED, TEAMS, TRUNCATED, WON  # noqa: F401
+from kortspil.envs.outcomes import LIVE, LOST, NOT_STARTED, TEAMS, TRUNCATED, WON
+from kortspil.errors import InputError
+
+__all__ = ["LIVE", "LOST", "NOT_STARTED", "TEAMS", "TRUNCATED", "WON"]  # As released.
 
 TO_MOVE = -1  # In place of a seat: whichever is to move.
-NONE_REFUSED = -1
 
 
 class Entry:
     outcome: Annotated[int, np.int8]
     turn: Annotated[int, np.int8]  # The seat to move.
     illegal: Annotated[bool, np.bool_]  # Whether the last action was masked.
-    reward: Annotated[float, np.float64]  # Team 0's, summed until collected. Team 1 gets minus it.
+    reward: Annotated[float, np.float64]  # Team 0's, summed until taken. Team 1 gets minus it.
     steps: Annotated[int, np.int64]
     stream: Annotated[int, np.int64]
     seed: Annotated[int, np.int64]
     game: Annotated[int, np.int64]
     key: Annotated[int, np.int64]  # Decides every card of this game.
+    # Of the games that ended in this row before, summed until taken.
+    past_games: Annotated[int, np.int64]
+    past_steps: Annotated[int, np.int64]
+    past_truncations: Annotated[int, np.int64]
 
 
 ENTRY = record_dtype(Entry)
 
 
 @kernel
-def open_entries(ledger: Array, rows: Ints, stream: int, seeds: Ints, games: Ints) -> None:
-    for line in range(len(rows)):
-        entry = ledger[rows[line]]
-        entry.stream, entry.seed, entry.game = stream, seeds[line], games[line]
-        _open(entry)
-
-
-@kernel
-def open_next_entries(ledger: Array, rows: Ints) -> None:
-    for row in rows:
-        ledger[row].game += 1
-        _open(ledger[row])
-
-
-@kernel
-def _open(entry: Entry) -> None:
+def open_entry(entry: Entry) -> None:
+    """Begins the game that its stream, seed and number name."""
     entry.key = deal_key(entry.stream, entry.seed, entry.game)
     entry.outcome = LIVE
     entry.turn = 0
     entry.illegal = False
     entry.reward = 0.0
     entry.steps = 0
+
+
+@kernel
+def go_to_next(entry: Entry) -> None:
+    entry.game += 1
+    if entry.outcome != LIVE:
+        entry.past_games += 1
+        entry.past_steps += entry.steps
+        entry.past_truncations += entry.outcome == TRUNCATED
 
 
 @kernel
@@ -72,12 +73,32 @@ def show_mask(entry: Entry, seat: int, mask: Bytes, shown: Bytes) -> None:
 
 
 @kernel
-def first_refused(ledger: Array, masks: Bytes, rows: Ints, actions: Ints, strict: bool) -> int:
-    """The first line whose game is not live, or whose action is out of range or strictly masked."""
-    for line in range(len(rows)):
-        row, action = rows[line], actions[line]
-        if ledger[row].outcome != LIVE or not 0 <= action < masks.shape[1]:
-            return line
-        if strict and not masks[row, action]:
-            return line
-    return NONE_REFUSED
+def refuses(entry: Entry, mask: Bytes, action: int, strict: bool) -> bool:
+    """Whether a game is not live, or an action out of range or strictly masked."""
+    if entry.outcome != LIVE or not 0 <= action < len(mask):
+        return True
+    return strict and not mask[action]
+
+
+@kernel
+def require_rows(ledger: Array, rows: Ints) -> None:
+    for row in rows:
+        if not 0 <= row < len(ledger):
+            raise InputError("A row is out of range: they count the batch's games, from 0.")
+
+
+@kernel
+def take_rewards(ledger: Array, rewards: Array) -> None:
+    """Moves what each game has paid into a line with a place for each seat."""
+    for row in range(len(ledger)):
+        reward, ledger[row].reward = ledger[row].reward, 0.0
+        for seat in range(rewards.shape[1]):
+            rewards[row, seat] = 0.0 - reward if seat % TEAMS else reward
+
+
+@kernel
+def draw_lots(ledger: Array, rows: Ints, first: int, lots: Ints) -> None:
+    require_rows(ledger, rows)
+    for line, row in enumerate(rows):
+        for number in range(lots.shape[1]):
+            lots[line, number] = derive(ledger[row].key, first + number)

@@ -67,6 +67,16 @@ class Renderer:
             print(look.text(), end="\n\n")
         return None
 
+    def render_all(self, games: Games) -> tuple[Any, ...]:
+        """Each game of a batch, as the seat to move sees it."""
+        games.require_started(0)
+        return tuple(self.render(games, row, seat) for row, seat in enumerate(games.turns.tolist()))
+
+    def follow(self, games: Games) -> None:
+        """Call this after each reset and step. For a person, it shows a batch's first game."""
+        if self._mode == "human":
+            self.render(games, 0, int(games.turns[0]))
+
     def close(self) -> None:
         if self._window:
             self._window.close()

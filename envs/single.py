@@ -8,12 +8,13 @@ import numpy as np
 from kortspil.envs.arrays import Bytes
 from kortspil.envs.episodes import Episodes
 from kortspil.envs.one_game import OneGame
-from kortspil.envs.outcomes import LOST, NOT_STARTED, TRUNCATED, WON
+from kortspil.envs.outcomes import LOST, TRUNCATED, WON
 from kortspil.envs.rendering import RENDER_METADATA, Renderer
 from kortspil.envs.spaces import observation_space_for
 from kortspil.envs.start import plan_start
 
 Info = dict[str, Any]
+_DECIDED = WON, LOST
 
 
 class SingleEnv(OneGame, gym.Env[Bytes, np.int64]):
@@ -28,41 +29,40 @@ class SingleEnv(OneGame, gym.Env[Bytes, np.int64]):
         self.observation_space = observation_space_for(self.game_spec)
         self.action_space = gym.spaces.Discrete(self.game_spec.action_count)
         self._renderer = Renderer(render_mode, render_all_cards)
-        self._action = np.zeros(1, np.int64)
         self._team = 0
-        self._details: Info = {}
+        self._started = False
+        # A step takes two microseconds, so each call that it is spared shows.
+        self._has_more_to_do = render_mode == "human" or bool(episodes.details())
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Bytes, Info]:
-        if seed is None and options is None and self.games.ledger["outcome"][0] != NOT_STARTED:
-            self.episodes.start_next(self.games.rows)
+        if seed is None and options is None and self._started:
+            observation, mask = self.episodes.start_next_one()
         else:
             self.episodes.start(plan_start(self.games, self.games.rows, [seed], options))
             super().reset(seed=None if seed is None else int(seed))
+            (observation,), (mask,) = self.games.observe(self.games.rows)
+            self._started = True
         self._team = self.episodes.teams.item(0)
-        self._details = {key: values.item(0) for key, values in self.episodes.details().items()}
-        return self._observe(won=False, illegal=False)
+        info = {"action_mask": mask, "is_success": False, "illegal_action": False}
+        return observation, self._completed(info)
 
     def step(self, action: Any) -> tuple[Bytes, float, bool, bool, Info]:
-        games = self.games
-        self._action[0] = games.checked_action(action)
-        self.episodes.play(games.rows, self._action)
-        outcome, _, illegal, reward, *_ = games.ledger.item(0)
-        if reward:
-            games.ledger["reward"] = 0.0
-            reward = -reward if self._team else reward
-        observation, info = self._observe(outcome == WON + self._team, bool(illegal))
-        return observation, reward, outcome in (WON, LOST), outcome == TRUNCATED, info
+        observation, mask, (outcome, _, illegal, reward) = self.episodes.step_one(action)
+        team = self._team
+        info = {"action_mask": mask, "is_success": outcome == WON + team, "illegal_action": illegal}
+        if self._has_more_to_do:
+            self._completed(info)
+        reward = 0.0 - reward if team else reward
+        return observation, reward, outcome in _DECIDED, outcome == TRUNCATED, info
 
     def render(self) -> Any:
-        self.games.require_started(0)
-        return self._renderer.render(self.games, 0, int(self.games.ledger["turn"][0]))
+        return self._renderer.render_all(self.games)[0]
 
     def close(self) -> None:
         self._renderer.close()
 
-    def _observe(self, won: bool, illegal: bool) -> tuple[Bytes, Info]:
-        observations, masks = self.games.observe(self.games.rows)
-        if self.render_mode == "human":
-            self.render()
-        info = {"action_mask": masks[0], "is_success": won, "illegal_action": illegal}
-        return observations[0], info | self._details if self._details else info
+    def _completed(self, info: Info) -> Info:
+        if self._has_more_to_do:
+            self._renderer.follow(self.games)
+            info |= {key: values.item(0) for key, values in self.episodes.details().items()}
+        return info

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kortspil.envs import ledger
 from kortspil.envs.arrays import Ints
 from kortspil.envs.chance import Stream, checked_seed
 from kortspil.envs.games import Games
+from kortspil.envs.outcomes import NOT_STARTED
 from kortspil.envs.spec import Position
 from kortspil.errors import InputError, quoted, unknown
 
@@ -31,7 +31,7 @@ def plan_start(games: Games, rows: Ints, seeds: list[Any], options: Any) -> Star
     """A seed starts its game 0. A row without one goes on to the next game of its last seed."""
     options = _checked_options(options)
     entries = games.ledger[rows]
-    goes_on = [seed is None for seed in seeds] & (entries["outcome"] != ledger.NOT_STARTED)
+    goes_on = [seed is None for seed in seeds] & (entries["outcome"] != NOT_STARTED)
     chosen = [
         old if kept else checked_seed(seed)
         for seed, old, kept in zip(seeds, entries["seed"].tolist(), goes_on.tolist(), strict=True)
@@ -45,6 +45,18 @@ def plan_start(games: Games, rows: Ints, seeds: list[Any], options: Any) -> Star
             raise InputError(unknown("stream", options["stream"], _STREAMS))
         stream = _STREAMS[options["stream"]]
     return Start(rows, np.array(chosen), numbers, stream, options.get("position"))
+
+
+def seed_for_each(seed: Any, size: int) -> list[Any]:
+    """A batch's seeds, from none, from the first row's, or from one for each row."""
+    if seed is None:
+        return [None] * size
+    if not isinstance(seed, list | tuple | np.ndarray):
+        checked_seed(seed)
+        return list(range(seed, int(seed) + size))
+    if len(seed) != size:
+        raise InputError(f"Expected one seed or {size}, not {len(seed)}.")
+    return list(seed)
 
 
 def _checked_options(options: Any) -> Mapping[str, Any]:

@@ -1,6 +1,5 @@
 """The native Gymnasium vector environment, for both games."""
 
-import sys
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,13 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from kortspil.envs.arrays import Array, Bytes, Flags, Ints
-from kortspil.envs.chance import checked_seed
 from kortspil.envs.episodes import Episodes
-from kortspil.envs.games import checked_count
+from kortspil.envs.games import checked_limit
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import LIVE, LOST, TRUNCATED, WON
 from kortspil.envs.rendering import RENDER_METADATA, Renderer
 from kortspil.envs.spaces import observation_space_for
-from kortspil.envs.start import plan_start
+from kortspil.envs.start import plan_start, seed_for_each
 from kortspil.errors import InputError, unknown
 
 Info = dict[str, Any]
@@ -26,6 +24,7 @@ class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
     """Many games that one compiled call steps. Row i under seed s is the single game of s + i.
 
     With `copy=False`, each step writes its observations and masks over those of the last.
+    With `render_mode="human"`, each step shows the first game.
     """
 
     def __init__(
@@ -48,41 +47,39 @@ class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
         self.single_action_space = Discrete(self.game_spec.action_count)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        limit = sys.maxsize if max_episode_steps in (None, -1) else max_episode_steps
-        self._limit = checked_count("max_episode_steps", limit, sys.maxsize)
+        limit = None if max_episode_steps == -1 else max_episode_steps
+        self._limit = checked_limit("max_episode_steps", limit)
         self._buffers = None if copy else self.games.new_buffers(self.num_envs)
         self._renderer = Renderer(render_mode, render_all_cards)
         self._steps = np.zeros(self.num_envs, np.int64)
-        self._awaiting_reset = self.games.rows[:0]
 
     def reset(
         self, *, seed: int | list[int | None] | None = None, options: Info | None = None
     ) -> tuple[Bytes, Info]:
-        rows, seeds = self.games.rows, self._seed_for_each(seed)
+        rows, seeds = self.games.rows, seed_for_each(seed, self.num_envs)
         if isinstance(options, dict) and "reset_mask" in options:
             options = dict(options)
             rows = self._rows_in(options.pop("reset_mask"))
         self.episodes.start(plan_start(self.games, rows, [seeds[row] for row in rows], options))
         super().reset(seed=seed if isinstance(seed, int) else None)
         self._steps[rows] = 0
-        self._awaiting_reset = np.setdiff1d(self._awaiting_reset, rows)
-        return self._observe()
+        observations, masks = self.games.observe(self.games.rows, out=self._buffers)
+        self._renderer.follow(self.games)
+        return observations, self._info(masks)
 
     def step(self, actions: Any) -> tuple[Bytes, Array, Flags, Flags, Info]:
-        self._play(self.games.checked_actions(actions, self.num_envs))
-        rewards = np.empty(self.num_envs)
-        terminated, truncated = np.empty(self.num_envs, bool), self._steps >= self._limit
-        _settle(self.games.ledger, self.episodes.teams, rewards, terminated, truncated)
-
-        ended = terminated | truncated
+        games, mode = self.games, self.metadata["autoreset_mode"]
+        actions = games.checked_actions(actions, self.num_envs)
+        was_live = games.outcomes == LIVE
+        views = self.episodes.step(actions, mode is AutoresetMode.NEXT_STEP, self._buffers)
+        rewards = self.episodes.take_rewards() * (1 - 2 * self.episodes.teams)
+        terminated, truncated = np.empty_like(was_live), np.empty_like(was_live)
+        _count_step(self._steps, self._limit, was_live, games.outcomes, terminated, truncated)
         final: Info = {}
-        if self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP:
-            self._awaiting_reset = ended.nonzero()[0]
-        elif self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP and ended.any():
-            final = self._final_info(ended)
-            self._start_next(ended.nonzero()[0])
-        observations, info = self._observe()
-        return observations, rewards, terminated, truncated, info | final
+        if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
+            final = self._start_next(ended, *views)
+        self._renderer.follow(games)
+        return views[0], rewards, terminated, truncated, self._info(views[1]) | final
 
     def action_masks(self) -> Bytes:
         """The mask of every game."""
@@ -93,65 +90,37 @@ class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
         return self.game_spec.fields(observations)
 
     def render(self) -> tuple[Any, ...]:
-        self.games.require_started(0)
-        turns = self.games.ledger["turn"].tolist()
-        return tuple(self._renderer.render(self.games, row, seat) for row, seat in enumerate(turns))
+        return self._renderer.render_all(self.games)
 
     def close_extras(self, **_: Any) -> None:
         self._renderer.close()
 
-    def _play(self, actions: Ints) -> None:
-        rows = self.games.rows
-        if len(self._awaiting_reset):
-            rows = (self.games.ledger["outcome"] == LIVE).nonzero()[0]
-            actions = actions[rows]
-        self.episodes.play(rows, actions)
-        self._steps += 1
-        if len(self._awaiting_reset):
-            self._start_next(self._awaiting_reset)
-
-    def _start_next(self, rows: Ints) -> None:
-        self.episodes.start_next(rows)
-        self._steps[rows] = 0
-
-    def _observe(self) -> tuple[Bytes, Info]:
-        observations, masks = self.games.observe(self.games.rows, out=self._buffers)
-        return observations, self._info(masks, np.ones(self.num_envs, bool))
-
-    def _info(self, masks: Bytes, present: Flags) -> Info:
-        ledger = self.games.ledger
+    def _info(self, masks: Bytes, present: Flags | None = None) -> Info:
         info = {
             "action_mask": masks,
-            "is_success": ledger["outcome"] == WON + self.episodes.teams,
-            "illegal_action": ledger["illegal"].copy(),
+            "is_success": self.games.outcomes == WON + self.episodes.teams,
+            "illegal_action": self.games.illegal.copy(),
             **self.episodes.details(),
         }
+        present = np.ones(self.num_envs, bool) if present is None else present
         return info | {f"_{key}": present.copy() for key in info}
 
-    def _final_info(self, ended: Flags) -> Info:
+    def _start_next(self, ended: Flags, observations: Bytes, masks: Bytes) -> Info:
+        """Puts the next games' views in the place of the last ones, which go into the info."""
         rows = ended.nonzero()[0]
-        observations, masks = self.games.observe(rows)
         final_observations = np.full(self.num_envs, None, object)
-        for row, observation in zip(rows.tolist(), observations, strict=True):
+        for row, observation in zip(rows.tolist(), observations[rows], strict=True):
             final_observations[row] = observation
-        final_masks = np.zeros_like(self.games.masks)
-        final_masks[rows] = masks
-        return {
+        final = {
             "final_obs": final_observations,
             "_final_obs": ended.copy(),
-            "final_info": self._info(final_masks, ended),
+            "final_info": self._info(masks * ended[:, None], ended),
             "_final_info": ended.copy(),
         }
-
-    def _seed_for_each(self, seed: Any) -> list[Any]:
-        if seed is None:
-            return [None] * self.num_envs
-        if not isinstance(seed, list | tuple | np.ndarray):
-            checked_seed(seed)
-            return list(range(seed, int(seed) + self.num_envs))
-        if len(seed) != self.num_envs:
-            raise InputError(f"Expected one seed or {self.num_envs}, not {len(seed)}.")
-        return list(seed)
+        self.episodes.start_next(rows)
+        self._steps[rows] = 0
+        observations[rows], masks[rows] = self.games.observe(rows)
+        return final
 
     def _rows_in(self, reset_mask: Any) -> Ints:
         flags = np.asarray(reset_mask)
@@ -163,17 +132,16 @@ class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
 
 
 @kernel
-def _settle(
-    ledger: Array, teams: Bytes, rewards: Array, terminated: Flags, truncated: Flags
+def _count_step(
+    steps: Ints, limit: int, was_live: Flags, outcomes: Bytes, terminated: Flags, truncated: Flags
 ) -> None:
-    """Collects the learner's rewards and endings. `truncated` comes marking those at the limit."""
-    for row in range(len(ledger)):
-        entry = ledger[row]
-        rewards[row], entry.reward = entry.reward * (1 - 2 * teams[row]), 0.0
-        terminated[row] = entry.outcome == WON or entry.outcome == LOST
-        if truncated[row] and entry.outcome == LIVE:
-            entry.outcome = TRUNCATED
-        truncated[row] |= entry.outcome == TRUNCATED
+    """Gymnasium's `TimeLimit`, which counts the learner's steps and also marks a last win."""
+    for row in range(len(steps)):
+        steps[row] = (steps[row] + 1) * was_live[row]
+        if steps[row] >= limit and outcomes[row] == LIVE:
+            outcomes[row] = TRUNCATED
+        terminated[row] = (outcomes[row] == WON) | (outcomes[row] == LOST)
+        truncated[row] = (steps[row] >= limit) | (outcomes[row] == TRUNCATED)
 
 
 def _checked_mode(mode: AutoresetMode | str) -> AutoresetMode:

@@ -1,6 +1,6 @@
 """What a learner is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, cast
 
 import gymnasium as gym
@@ -10,6 +10,7 @@ from kortspil.agents.model import Model, new_model
 from kortspil.agents.protocol import Player
 from kortspil.envs.arrays import Array
 from kortspil.envs.catalog import GAMES, GYMNASIUM_IDS, resolve_id
+from kortspil.envs.games import Games, Tally
 from kortspil.envs.spec import Spec
 from kortspil.envs.vector import GamesVectorEnv
 from kortspil.errors import InputError, unknown
@@ -27,6 +28,8 @@ class Task:
     n_envs: int
     seed: int  # Below 2**31, spread from the run's seed, and new after each resume.
     lineup: Lineup
+    repeats: int = 1  # Games in a series with one partner, which is then an episode.
+    _batches: list[Games] = field(default_factory=list, init=False, repr=False, compare=False)
 
     def vector_env(self) -> GamesVectorEnv:
         """`n_envs` games of one seat each, which reset in the same step. Reset it with `seed`."""
@@ -38,14 +41,22 @@ class Task:
                 "partner": [lineup.agent(name) for name in lineup.partner],
                 "opponents": [lineup.agent(name) for name in lineup.opponents],
                 "seat": 0 if teams_differ else None,
-                "trust": lineup.trust,
+                "repeats": self.repeats,
             }
-        return vector_env(self.spec.game, self.n_envs, **arguments)
+        envs = vector_env(self.spec.game, self.n_envs, **arguments)
+        self._batches.append(envs.games)
+        return envs
 
     def table(self, player: Player) -> Table:
         """`n_envs` games in which `player` acts in every seat that is the learner's or `self`."""
         limit = GAMES[self.spec.game].max_episode_steps
-        return Table(self.spec.new_games(self.n_envs), player, self.lineup, self.seed, limit)
+        self._batches.append(games := self.spec.new_games(self.n_envs))
+        return Table(games, player, self.lineup, self.seed, limit, self.repeats)
+
+    def finished_games(self) -> Tally:
+        """Of all its environments and tables, since the last call."""
+        tallies = [Tally(0, 0, 0), *(games.take_tally() for games in self._batches)]
+        return Tally(*map(sum, zip(*tallies, strict=True)))
 
     def model(self, kind: str, weights: dict[str, Array], **details: Any) -> Model:
         """Weights as a model. `kind` is `ppo`, `value`, or the `module:Class` of their agent."""

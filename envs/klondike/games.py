@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from kortspil.envs.arrays import Array, Bytes, Ints
+from kortspil.envs.arrays import Array, Bytes
 from kortspil.envs.games import Games
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
@@ -22,7 +22,8 @@ from kortspil.envs.klondike.observation import layout, observe, restore
 from kortspil.envs.klondike.position import format_position, parse_position
 from kortspil.envs.klondike.rules import cards_on_foundations, deal, is_won, list_moves, play
 from kortspil.envs.klondike.state import MAX_MOVES, KlondikeRules, State, blank_state
-from kortspil.envs.ledger import Entry, finish, show_mask
+from kortspil.envs.ledger import Entry, finish
+from kortspil.envs.loops import loops_for
 from kortspil.envs.outcomes import LOST, WON
 from kortspil.envs.spec import Position, Spec
 
@@ -48,18 +49,45 @@ class KlondikeSpec(Spec):
         return format_position(state)
 
 
+@kernel
+def _begin(state: State, entry: Entry, mask: Bytes, deals: bool) -> None:
+    if deals:
+        deal(state, entry.key)
+    moves = stack_array(MAX_MOVES, np.int64)
+    write_mask(state, moves[: list_moves(state, moves)], mask)
+
+
+@kernel
+def _play(state: State, entry: Entry, mask: Bytes, action: int) -> None:
+    if entry.illegal:
+        return
+    if action == RESIGN_ACTION:
+        finish(entry, mask, LOST)
+        return
+    before = cards_on_foundations(state)
+    play(state, move_of(state, action))
+    if state.pays_for_cards:
+        entry.reward += (cards_on_foundations(state) - before) / (state.decks * DECK)
+    if is_won(state):
+        entry.reward += 0.0 if state.pays_for_cards else 1.0
+        finish(entry, mask, WON)
+        return
+    moves = stack_array(MAX_MOVES, np.int64)
+    moves = moves[: list_moves(state, moves)]
+    if any_progress(state, moves) or not is_dead(state):
+        write_mask(state, moves, mask)
+    else:
+        finish(entry, mask, LOST)
+
+
+@kernel
+def _observe(state: State, _seat: int, observation: Bytes) -> None:
+    observe(state, observation)
+
+
 class KlondikeGames(Games):
     spec: KlondikeSpec
-
-    def _begin(self, rows: Ints, deal: bool) -> None:
-        _begin_rows(self.states, self.ledger, self.masks, rows, deal)
-
-    def _step(self, rows: Ints, actions: Ints) -> None:
-        pays_for_cards = self.spec.rules.reward == "cards"
-        _step_rows(self.states, self.ledger, self.masks, rows, actions, pays_for_cards)
-
-    def _observe(self, rows: Ints, seats: Ints, observations: Bytes, masks: Bytes) -> None:
-        _observe_rows(self.states, self.ledger, self.masks, rows, observations, masks)
+    _loops = loops_for(KlondikeSpec.game, _begin, _play, _observe)
 
     def parse_position(self, position: Position, key: int) -> Array:
         return parse_position(position, self.spec.rules)
@@ -72,54 +100,3 @@ class KlondikeGames(Games):
 
     def format_move(self, row: int, action: int) -> str:
         return notation.move_names(self.spec.rules.decks)[action]
-
-
-@kernel
-def _begin_rows(states: Array, ledger: Array, masks: Bytes, rows: Ints, deals: bool) -> None:
-    moves = stack_array(MAX_MOVES, np.int64)
-    for row in rows:
-        if deals:
-            deal(states[row], ledger[row].key)
-        write_mask(states[row], moves[: list_moves(states[row], moves)], masks[row])
-
-
-@kernel
-def _step_rows(
-    states: Array, ledger: Array, masks: Bytes, rows: Ints, actions: Ints, pays_for_cards: bool
-) -> None:
-    for line, row in enumerate(rows):
-        _step(states[row], ledger[row], masks[row], actions[line], pays_for_cards)
-
-
-@kernel
-def _step(state: State, entry: Entry, mask: Bytes, action: int, pays_for_cards: bool) -> None:
-    entry.steps += 1
-    entry.illegal = not mask[action]
-    if entry.illegal:
-        return
-    if action == RESIGN_ACTION:
-        finish(entry, mask, LOST)
-        return
-    before = cards_on_foundations(state)
-    play(state, move_of(state, action))
-    if pays_for_cards:
-        entry.reward += (cards_on_foundations(state) - before) / (state.decks * DECK)
-    if is_won(state):
-        entry.reward += 0.0 if pays_for_cards else 1.0
-        finish(entry, mask, WON)
-        return
-    moves = stack_array(MAX_MOVES, np.int64)
-    moves = moves[: list_moves(state, moves)]
-    if any_progress(state, moves) or not is_dead(state):
-        write_mask(state, moves, mask)
-    else:
-        finish(entry, mask, LOST)
-
-
-@kernel
-def _observe_rows(
-    states: Array, ledger: Array, masks: Bytes, rows: Ints, observations: Bytes, shown: Bytes
-) -> None:
-    for line, row in enumerate(rows):
-        observe(states[row], observations[line])
-        show_mask(ledger[row], ledger[row].turn, masks[row], shown[line])

@@ -74,6 +74,7 @@ class State:
     direct_stock: Annotated[bool, np.bool_]
     free_splits: Annotated[bool, np.bool_]
     open_cards: Annotated[bool, np.bool_]
+    pays_for_cards: Annotated[bool, np.bool_]
 
 
 STATE = record_dtype(State)
@@ -88,6 +89,7 @@ def blank_state(rules: KlondikeRules) -> Array:
     state["column_count"] = COLUMNS_BY_DECKS[rules.decks]
     state["max_passes"] = rules.max_passes or UNLIMITED
     state["free_splits"] = rules.split_runs == "any"
+    state["pays_for_cards"] = rules.reward == "cards"
     for name in ("decks", "draw", "take_back", "direct_stock", "open_cards"):
         state[name] = getattr(rules, name)
     return state

@@ -1,4 +1,4 @@
-"""The kernels that work through a batch of games: rewards, endings and illegal moves."""
+"""Partners in a batch of games: rewards, endings and illegal moves."""
 
 import numpy as np
 
@@ -6,57 +6,29 @@ from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.envs.chance import derive, pick_legal
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.ledger import TO_MOVE, Entry, finish, show_mask
+from kortspil.envs.ledger import Entry, finish
 from kortspil.envs.outcomes import LOST, TEAMS, TRUNCATED, WON
 from kortspil.envs.partners.actions import ACTIONS
 from kortspil.envs.partners.board import has_won, lead, wide
-from kortspil.envs.partners.observation import observe, observe_state
+from kortspil.envs.partners.observation import observe_state
 from kortspil.envs.partners.rules import STAND_IN_DRAWS, advance, new_game, play
 from kortspil.envs.partners.state import OVER, State
 
-NO_ACTION = -1
 _LEAD_PER_UNIT = 512  # More than a colour in its goal. A power of two, so that sums are exact.
 
 
 @kernel
-def open_rows(states: Array, ledger: Array, rows: Ints, deal: bool) -> None:
-    """Readies games for a step with `NO_ACTION`, which brings them to their first decision."""
-    for row in rows:
-        states[row].key = ledger[row].key
-        if deal:
-            new_game(states[row])
+def begin(state: State, entry: Entry, mask: Bytes, deals: bool) -> None:
+    state.key = entry.key
+    if deals:
+        new_game(state)
+    _go_to_decision(state, entry, mask)
 
 
 @kernel
-def step_rows(states: Array, ledger: Array, masks: Bytes, rows: Ints, actions: Ints) -> None:
-    legal = stack_array(ACTIONS, np.int64)
-    for line in range(len(rows)):
-        state, entry, mask = states[rows[line]], ledger[rows[line]], masks[rows[line]]
-        if actions[line] != NO_ACTION:
-            _take_action(state, entry, mask, actions[line])
-        mask[:] = 0
-        for index in range(advance(state, legal)):
-            mask[legal[index]] = 1
-        entry.turn = state.turn
-        if state.phase == OVER:
-            _end(state, entry, mask)
-
-
-@kernel
-def observe_rows(
-    states: Array,
-    ledger: Array,
-    masks: Bytes,
-    rows: Ints,
-    seats: Ints,
-    observations: Bytes,
-    shown_masks: Bytes,
-) -> None:
-    for line in range(len(rows)):
-        row = rows[line]
-        seat = ledger[row].turn if seats[line] == TO_MOVE else seats[line]
-        observe(states[row], seat, observations[line])
-        show_mask(ledger[row], seat, masks[row], shown_masks[line])
+def step(state: State, entry: Entry, mask: Bytes, action: int) -> None:
+    _take_action(state, entry, mask, action)
+    _go_to_decision(state, entry, mask)
 
 
 @kernel
@@ -66,9 +38,18 @@ def observe_state_rows(states: Array, rows: Ints, seats: Ints, lines: Bytes) -> 
 
 
 @kernel
+def _go_to_decision(state: State, entry: Entry, mask: Bytes) -> None:
+    legal = stack_array(ACTIONS, np.int64)
+    mask[:] = 0
+    for index in range(advance(state, legal)):
+        mask[legal[index]] = 1
+    entry.turn = state.turn
+    if state.phase == OVER:
+        _end(state, entry, mask)
+
+
+@kernel
 def _take_action(state: State, entry: Entry, mask: Bytes, action: int) -> None:
-    entry.steps += 1
-    entry.illegal = not mask[action]
     if entry.illegal and state.forfeits:
         state.phase, state.board.steps_left, state.board.moved = OVER, 0, 0
         return

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
+from numpy.typing import ArrayLike
 
 from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.envs.games import Games
+from kortspil.envs.loops import loops_for
 from kortspil.envs.partners import batch, notation
 from kortspil.envs.partners.actions import ACTIONS, SIGNS
 from kortspil.envs.partners.arguments import PartnersRules
@@ -16,6 +18,7 @@ from kortspil.envs.partners.observation import (
     LAYOUT_WITH_SIGNS,
     STATE_LAYOUT,
     STATE_LAYOUT_WITH_SIGNS,
+    observe,
 )
 from kortspil.envs.partners.position import read_position, write_position
 from kortspil.envs.partners.sampling import sample_state
@@ -62,14 +65,15 @@ class PartnersSpec(Spec):
 
 class PartnersGames(Games):
     spec: PartnersSpec
+    _loops = loops_for(PartnersSpec.game, batch.begin, batch.step, observe)
 
     def __init__(self, spec: PartnersSpec, size: int = 1, threads: int = 1) -> None:
         self._blank = spec.rules.blank_state()
         super().__init__(spec, self._blank, size, threads)
 
-    def observe_state(self, rows: Ints, seats: Ints | None = None) -> Bytes:
+    def observe_state(self, rows: Ints, seats: ArrayLike | None = None) -> Bytes:
         """Lines of `spec.state_layout` for critics, from `seats`, by default those to move."""
-        seats = np.array(self.ledger["turn"][rows] if seats is None else seats, np.int64)
+        seats = self._seats(rows, seats)
         lines = np.empty((len(rows), self.spec.state_layout.size), np.int8)
         batch.observe_state_rows(self.states, rows, seats, lines)
         return lines
@@ -85,13 +89,3 @@ class PartnersGames(Games):
 
     def format_move(self, row: int, action: int) -> str:
         return notation.format_move(self.states[row], action)
-
-    def _begin(self, rows: Ints, deal: bool) -> None:
-        batch.open_rows(self.states, self.ledger, rows, deal)
-        self._step(rows, np.full(len(rows), batch.NO_ACTION))
-
-    def _step(self, rows: Ints, actions: Ints) -> None:
-        batch.step_rows(self.states, self.ledger, self.masks, rows, actions)
-
-    def _observe(self, rows: Ints, seats: Ints, observations: Bytes, masks: Bytes) -> None:
-        batch.observe_rows(self.states, self.ledger, self.masks, rows, seats, observations, masks)

@@ -14,6 +14,7 @@ from kortspil.cli.options import (
     OpponentOption,
     PartnerOption,
     RayOption,
+    RepeatsOption,
     SeedOption,
     SetOption,
     TrustOption,
@@ -69,6 +70,7 @@ def evaluate(
     batch: BatchOption = None,
     trust: TrustOption = False,
     as_json: JsonOption = False,
+    repeats: RepeatsOption = 1,
 ) -> None:
     """Measure an agent's win rate on held-out deals, with a 95% interval.
 
@@ -81,6 +83,7 @@ def evaluate(
             partner=partner,
             opponent=opponent,
             games=games,
+            repeats=repeats,
             seed=seed,
             settings=parse_settings(settings),
             first_deal=first_deal,
@@ -120,11 +123,22 @@ def _report(result: Evaluation) -> None:
         f"Illegal moves  {result.illegal_moves:,}{opponents}\n"
         f"Time a game    {1000 * result.seconds_per_game:,.2f} ms on one core"
     )
+    if result.repeats > 1:
+        _report_series(result)
     if result.hindsight:
         print_text("\n".join(result.hindsight.lines()))
     if result.behaviour:
         _report_behaviour(result.behaviour, result.games)
     print_notes([*result.faults, *result.notes])
+
+
+def _report_series(result: Evaluation) -> None:
+    rows = [["Game of the series", "Games", "Won", "95% interval"]]
+    for number, rate in enumerate(result.by_repeat, 1):
+        interval = "{:.1%} to {:.1%}".format(*rate.interval)
+        rows.append([str(number), f"{rate.games:,}", f"{rate.win_rate:.1%}", interval])
+    print()
+    print_table(rows)
 
 
 def _report_behaviour(behaviour: dict[str, Any], games: int) -> None:

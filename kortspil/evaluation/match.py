@@ -1,29 +1,29 @@
 """What a worker does: one line-up of agents plays a range of deals."""
 
 import json
-import random
-import sys
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import chain
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from kortspil.agents.arena import AgentError, Arena
-from kortspil.agents.protocol import LineError, OnePerSeat, Player
+from kortspil.agents.protocol import Player
+from kortspil.agents.resolving import ResolvedAgent
+from kortspil.agents.seating import AnswerError, InstancePerGame, LineError, seated, team_seed
 from kortspil.envs.arrays import Array, Ints
 from kortspil.envs.chance import Stream, derive
+from kortspil.envs.games import checked_limit
 from kortspil.envs.outcomes import LOST, TEAMS, WON
-from kortspil.envs.spec import Position, Spec
+from kortspil.envs.spec import Position
 from kortspil.errors import InputError
 from kortspil.evaluation.behaviour import Onlooker, total
 from kortspil.evaluation.clock import Clock
 from kortspil.evaluation.conditions import OURS, THEIRS, Conditions
-from kortspil.evaluation.entrants import Entrant
+from kortspil.evaluation.generators import SharedGenerators
 from kortspil.evaluation.hindsight import Review, review_game
 from kortspil.evaluation.records import RESULTS, Record, header_of
 
@@ -39,18 +39,19 @@ GAME = np.dtype(
 )
 MOST_FAULTS = 5  # That are spelt out. All are counted.
 
-_AGENT_SEEDS = 1 << 32  # What NumPy's legacy generator takes.
 # An agent that has only `act` needs an instance for each seat of each game under way. In Partners
 # a few games at once still pay, since the other agents act in batches.
 _GAMES_AT_ONCE_WITH_ACT = {"klondike": 1, "partners": 8}
+
+_Place = tuple[int, int]  # A series of a task, and a game of that series.
 
 
 @dataclass(frozen=True)
 class Match:
     conditions: Conditions
-    agent: Entrant
-    partner: Entrant | None = None  # By default, the agent again.
-    opponent: Entrant | None = None
+    agent: ResolvedAgent
+    partner: ResolvedAgent | None = None  # By default, the agent again.
+    opponent: ResolvedAgent | None = None
 
     def __post_init__(self) -> None:
         conditions = self.conditions
@@ -61,7 +62,7 @@ class Match:
             if len(set(spec.owners)) < spec.seats:
                 raise InputError("With fewer than four players, an agent is its own partner.")
 
-    def roles(self) -> list[tuple[Entrant, int]]:
+    def roles(self) -> list[tuple[ResolvedAgent, int]]:
         """Who plays each seat, counted on from the agent's, and in which team."""
         if self.opponent is None:
             return [(self.agent, OURS)]
@@ -73,7 +74,7 @@ class Task(NamedTuple):
     match: int
     stream: Stream
     seed: int
-    deals: range
+    deals: Ints  # By series, then by game of the series.
     positions: Sequence[str] | None  # As JSON, one for each deal, unless the seed deals them.
 
 
@@ -87,7 +88,7 @@ class Extras:
 
 @dataclass
 class Played:
-    games: Array  # Of `GAME`, by deal and then by side.
+    games: Array  # Of `GAME`, by series, game of the series and side.
     seconds: float
     faults: list[str]
     tallies: Array | None  # In Partners, of our behaviour and theirs.
@@ -100,13 +101,14 @@ def play_task(matches: Sequence[Match], extras: Extras, task: Task) -> Played:
     sides = [_Side(match, task, side, extras) for side in range(match.conditions.sides)]
     for side in sides:
         side.play()
+    faults = sorted(chain(*(side.faults.values() for side in sides)))[:MOST_FAULTS]
     played = Played(
-        np.stack([side.results for side in sides], 1).ravel(),
+        np.stack([side.results for side in sides], -1).ravel(),
         sum(side.clock.seconds for side in sides),
-        [fault for *_, fault in sorted(chain(*(side.faults for side in sides)))[:MOST_FAULTS]],
-        total(chain(*(side.tallies for side in sides))) if match.opponent else None,
+        [fault for *_, fault in faults],
+        total(chain(*(side.tallies.values() for side in sides))) if match.opponent else None,
     )
-    records = chain(*zip(*(side.records for side in sides), strict=True))
+    records = (side.records[game] for game in sorted(sides[0].records) for side in sides)
     for record, game in zip(records, played.games, strict=False):
         if game["outcome"] in extras.recorded:
             played.records.append(record.text())
@@ -123,52 +125,62 @@ def _review(record: Record, nodes: int) -> Review:
 
 
 class _Side:
-    """Plays a task's deals with our team on one side of the table."""
+    """Plays a task's series with our team on one side of the table."""
 
     def __init__(self, match: Match, task: Task, side: int, extras: Extras) -> None:
         self.clock = Clock()
-        self.results = np.zeros(len(task.deals), GAME)
-        self.faults: list[tuple[int, int, str]] = []  # Each after its deal and side.
-        self.records: list[Record] = []
-        self.tallies: list[Array] = []
+        self.results = np.zeros(task.deals.shape, GAME)
+        # These go by the same places as the results.
+        self.faults: dict[_Place, tuple[int, int, str]] = {}  # Each after its deal and side.
+        self.records: dict[_Place, Record] = {}
+        self.tallies: dict[_Place, Array] = {}  # Of the games played together, by the first.
         self._match, self._task, self._side = match, task, side
         self._spec = match.conditions.spec(side)
         self._keeps_moves = bool(extras.recorded or extras.solver_nodes)
-        self._task_seed = derive(derive(task.seed, -1 - side), task.deals.start)
+        self._generators = SharedGenerators(self._spec)
 
     def play(self) -> None:
         roles = self._match.roles()
-        cast_list = list(dict.fromkeys(roles))
-        seating = np.roll([cast_list.index(role) for role in roles], self._side)
-        players = [self._player(*role) for role in cast_list]
-        count = width = len(self._task.deals)
-        if any(isinstance(player, OnePerSeat) for player in players):
-            width = min(count, _GAMES_AT_ONCE_WITH_ACT[self._spec.game])
-        labels = [entrant.label for entrant, _ in cast_list]
-        arena = Arena(self._spec.new_games(width), players, labels)
-        with _seeded(self._spec, self._task_seed), self._reporting(), self.clock.running():
-            for first in range(0, count, width):
-                self._play_together(arena, seating, range(first, min(first + width, count)))
+        cast = list(dict.fromkeys(roles))
+        seating = np.roll([cast.index(role) for role in roles], self._side)
+        with self._generators.borrowed(self._key_of(0)), self._reporting():
+            players = [self._player(*role) for role in cast]
+            has_act = any(isinstance(player, InstancePerGame) for player in players)
+            count = len(self._task.deals)
+            width = min(count, _GAMES_AT_ONCE_WITH_ACT[self._spec.game]) if has_act else count
+            arena = Arena(self._spec.new_games(width), players, [each.label for each, _ in cast])
+            arena.games.limit = checked_limit("limit", self._match.conditions.limit)
+            first = 0
+            with self.clock.running():
+                while lines := range(first, min(first + width, count)):
+                    if self._play_series(arena, seating, lines, has_act):
+                        first = lines.stop
+                    else:
+                        width = 1
 
-    def _player(self, entrant: Entrant, team: int) -> Player:
-        """A player with `reseed` plays a game alike in any task. Others get the task's seed."""
-        seed = derive(self._task.seed, -1 - TEAMS - team) % _AGENT_SEEDS
-        agent = entrant.build(self._spec, seed)
-        if hasattr(agent, "reseed") and hasattr(agent, "act_batch"):
-            return cast(Player, agent)
-        instance = partial(self._instance, entrant, derive(self._task_seed, team))
-        first = instance(0)
-        return cast(Player, first) if hasattr(first, "act_batch") else OnePerSeat(instance, first)
+    def _key_of(self, line: int) -> int:
+        return derive(derive(self._task.seed, -1 - self._side), self._task.deals[line, 0])
 
-    def _instance(self, entrant: Entrant, key: int, number: int) -> Any:
-        seed = derive(key, number) % _AGENT_SEEDS
-        with self.clock.paused(), _seeded(self._spec, seed):
-            return entrant.build(self._spec, seed)
+    def _player(self, agent: ResolvedAgent, team: int) -> Player:
+        seed, spare_key = team_seed(self._task.seed, team), derive(self._key_of(0), team)
+        return seated(agent, self._spec, seed, spare_key=spare_key, building=self.clock.paused)
 
-    def _play_together(self, arena: Arena, seating: Ints, lines: range) -> None:
+    def _play_series(self, arena: Arena, seating: Ints, lines: range, has_act: bool) -> bool:
+        """Returns whether the results stand.
+
+        They do not if an agent with `act` drew from a generator that these games share, since the
+        batch would then have a say in them.
+        """
+        with self.clock.paused():
+            before = self._generators.seed(self._key_of(lines.start)) if has_act else None
+        for repeat in range(self._task.deals.shape[1]):
+            self._play_together(arena, seating, lines, repeat)
+        with self.clock.paused():
+            return not has_act or len(lines) == 1 or self._generators.state() == before
+
+    def _play_together(self, arena: Arena, seating: Ints, lines: range, repeat: int) -> None:
         task, games = self._task, arena.games
-        rows = games.rows[: len(lines)]
-        deals = [task.deals[line] for line in lines]
+        rows, deals = games.rows[: len(lines)], task.deals[lines, repeat]
         positions: list[Position | None] = [None] * len(lines)
         if task.positions is None:
             games.start(rows, task.seed, deals, task.stream)
@@ -180,37 +192,46 @@ class _Side:
         log = _MoveLog() if self._keeps_moves else None
         onlooker = Onlooker(games) if self._match.opponent else None
         arena.watchers = [watcher for watcher in (log, onlooker) if watcher]
-        arena.seat(rows, seating)
-        arena.play(rows, self._match.conditions.limit)
+        arena.seat(rows, seating, new_series=repeat == 0)
+        arena.play(rows)
         with self.clock.paused():
-            self._note_results(arena, rows, self.results[lines.start : lines.stop])
+            places = [(line, repeat) for line in lines]
+            self._note_results(arena, deals, self.results[lines.start : lines.stop, repeat])
+            self._note_faults(arena, places)
             if log:
-                self._note_records(arena, positions, log.by_row(len(rows)))
+                self._note_records(arena, places, positions, log.by_row(len(rows)))
             if onlooker:
                 onlooker.note_endings(rows)
-                self.tallies.append(np.roll(onlooker.tallies, self._side))
+                self.tallies[places[0]] = np.roll(onlooker.tallies, self._side)
 
-    def _note_results(self, arena: Arena, rows: Ints, results: Array) -> None:
-        entries, illegal = arena.games.ledger[rows], arena.illegal_moves[rows]
-        outcomes = entries["outcome"]
+    def _note_results(self, arena: Arena, deals: Ints, results: Array) -> None:
+        games, own = arena.games, slice(len(deals))
+        outcomes, illegal = games.outcomes[own], arena.illegal_moves[own]
         if self._side:
             outcomes = np.select([outcomes == WON, outcomes == LOST], [LOST, WON], outcomes)
-        results["deal"], results["seat"] = entries["game"], self._side
-        results["outcome"], results["moves"] = outcomes, entries["steps"]
+        results["deal"], results["seat"] = deals, self._side
+        results["outcome"], results["moves"] = outcomes, games.moves[own]
         results["illegal_moves"] = illegal[:, self._side :: TEAMS].sum(1)
         results["opponent_illegal_moves"] = illegal.sum(1) - results["illegal_moves"]
-        for row in arena.first_illegal.keys() & rows.tolist():
-            fault = arena.first_illegal[row]
-            self.faults.append((fault.game, self._side, f"{fault}{self._where()}"))
+
+    def _note_faults(self, arena: Arena, places: list[_Place]) -> None:
+        for row, place in enumerate(places):
+            self.faults.pop(place, None)
+            if fault := arena.first_illegal.get(row):
+                self.faults[place] = fault.game, self._side, f"{fault}{self._where()}"
 
     def _note_records(
-        self, arena: Arena, positions: list[Position | None], actions: list[Ints]
+        self,
+        arena: Arena,
+        places: list[_Place],
+        positions: list[Position | None],
+        actions: list[Ints],
     ) -> None:
-        for row, position in enumerate(positions):
+        for row, (place, position) in enumerate(zip(places, positions, strict=True)):
             agents = [arena.labels[index] for index in arena.seating[row]]
             header = header_of(arena.games, self._match.conditions.env_id, agents, position, row)
-            result = RESULTS[int(arena.games.ledger["outcome"][row])]
-            self.records.append(Record(header, tuple(actions[row].tolist()), result))
+            result = RESULTS[int(arena.games.outcomes[row])]
+            self.records[place] = Record(header, tuple(actions[row].tolist()), result)
 
     def _where(self) -> str:
         """What it takes to see a fault again, besides its seed, game and move."""
@@ -227,10 +248,10 @@ class _Side:
         except AgentError as error:
             raise AgentError(f"{error}{self._where()}{_origin(error)}") from error.__cause__
         except SystemExit as stop:
-            deals = self._task.deals
+            deals = self._task.deals.ravel()
             raise AgentError(
-                f"An agent called exit({stop.code!r}) in one of the games {deals[0]} to "
-                f"{deals[-1]} under seed {self._task.seed}."
+                f"An agent called exit({stop.code!r}) in one of the games {deals.min()} to "
+                f"{deals.max()} under seed {self._task.seed}."
             ) from stop
 
 
@@ -252,26 +273,7 @@ def _origin(error: AgentError) -> str:
     cause = error.__cause__
     if isinstance(cause, LineError):
         cause = cause.__cause__
-    if cause is None:
+    if cause is None or isinstance(cause, AnswerError | AgentError):
         return ""
     frame = traceback.extract_tb(cause.__traceback__)[-1]
     return f" The error arose in {frame.filename}, line {frame.lineno}."
-
-
-@contextmanager
-def _seeded(spec: Spec, key: int) -> Iterator[None]:
-    """Seeds the shared generators that a user's agent may draw from, and restores them after."""
-    seed = key % _AGENT_SEEDS
-    torch = sys.modules.get("torch")
-    states = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(devices=[]) if torch else nullcontext():
-        random.seed(seed)
-        np.random.seed(seed)
-        spec.action_space.seed(seed)
-        if torch:
-            torch.default_generator.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(states[0])
-            np.random.set_state(states[1])

@@ -8,9 +8,9 @@ import numpy as np
 
 from kortspil import __version__
 from kortspil.envs.arrays import Array
-from kortspil.envs.outcomes import LOST, TRUNCATED, WON
+from kortspil.envs.outcomes import LOST, TEAMS, TRUNCATED, WON
 from kortspil.evaluation.behaviour import describe, total
-from kortspil.evaluation.deals import Deals
+from kortspil.evaluation.deals import Deals, circle_of
 from kortspil.evaluation.entrants import notes_on
 from kortspil.evaluation.hindsight import Hindsight
 from kortspil.evaluation.intervals import RATES, Estimate, Interval, bounded_mean, wilson
@@ -34,9 +34,17 @@ class Origin:
     deal_file: str | None
     batch: int
     environment: str  # The id and the changes to it, in words.
+    repeats: int = field(default=1, kw_only=True)  # Games in a series.
 
     def to_json(self) -> dict[str, Any]:
         return dict(json_ready(self))
+
+
+@dataclass(frozen=True)
+class Rate:
+    games: int
+    win_rate: float
+    interval: Interval
 
 
 @dataclass(frozen=True)
@@ -59,22 +67,48 @@ class Evaluation(Origin):
     hindsight: Hindsight | None  # In Klondike, if the solver was asked.
     notes: list[str]
     per_game: Array = field(repr=False, compare=False, metadata={"json": False})
+    by_repeat: list[Rate] = field(default_factory=list)  # For each game of the series.
 
     @property
     def estimate(self) -> Estimate:
         return Estimate(self.win_rate, self.interval)
 
-    def scores(self, truncated: float = 0.0) -> Array:
-        """For each deal, the share of its games that were won: the samples behind an interval."""
-        return _scores(self.per_game, truncated)
+    def scores(self, truncated: float = 0.0, repeat: int | None = None) -> Array:
+        """The independent samples behind an interval, whose mean is the win rate.
+
+        Each is the share won of a deal's games, or of all the series that share their deals.
+        With `repeat`, only that game of each series counts, from 0.
+        """
+        return _scores(self.per_game, self.repeats, truncated, repeat)
 
     def rows(self) -> Rows:
         """A heading, and a row for each game."""
-        yield ["game", "seed", "deal", "seat", "won", "result", "moves", "illegal_moves"]
+        in_series = ["series", "repeat"] if self.repeats > 1 else []
+        yield [
+            "game",
+            "seed",
+            "deal",
+            "seat",
+            "won",
+            "result",
+            "moves",
+            "illegal_moves",
+            *in_series,
+        ]
         for number, game in enumerate(self.per_game):
             deal, seat, outcome, moves, illegal, _ = game.item()
-            won = int(outcome == WON)
-            yield [number, self.seed, deal, seat, won, RESULTS[outcome], moves, illegal]
+            row = [
+                number,
+                self.seed,
+                deal,
+                seat,
+                int(outcome == WON),
+                RESULTS[outcome],
+                moves,
+                illegal,
+            ]
+            pair, repeat = divmod(number // TEAMS, self.repeats)
+            yield [*row, TEAMS * pair + seat, repeat] if in_series else row
 
 
 def origin_of(match: Match, deals: Deals) -> dict[str, Any]:
@@ -88,6 +122,7 @@ def origin_of(match: Match, deals: Deals) -> dict[str, Any]:
         "first_deal": deals.numbers.start,
         "deal_file": deals.file,
         "batch": deals.batch,
+        "repeats": deals.repeats,
         "environment": str(conditions),
     }
 
@@ -96,7 +131,11 @@ def summarise(match: Match, deals: Deals, parts: Sequence[Played]) -> Evaluation
     games = np.concatenate([part.games for part in parts])
     wins, losses, truncated = (int((games["outcome"] == n).sum()) for n in (WON, LOST, TRUNCATED))
     paired = match.conditions.sides > 1
-    estimate = bounded_mean(_scores(games), RATES) if paired else wilson(wins, len(games))
+    repeats = deals.repeats
+    estimate = bounded_mean(_scores(games, repeats), RATES) if paired else wilson(wins, len(games))
+    by_repeat = [estimate]
+    if repeats > 1:
+        by_repeat = [bounded_mean(_scores(games, repeats, 0, n), RATES) for n in range(repeats)]
     roles = match.roles()
     agents = {"agent": match.agent.written}
     if match.opponent:
@@ -122,6 +161,7 @@ def summarise(match: Match, deals: Deals, parts: Sequence[Played]) -> Evaluation
         hindsight=Hindsight.of(reviews) if reviews else None,
         notes=list(dict.fromkeys(notes)),
         per_game=games,
+        by_repeat=[Rate(len(games) // repeats, *each) for each in by_repeat],
     )
 
 
@@ -136,7 +176,13 @@ def remarks(evaluations: Sequence[Evaluation]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _scores(games: Array, truncated: float = 0.0) -> Array:
-    outcomes = games["outcome"].reshape(-1, games["seat"].max() + 1)
-    scores: Array = ((outcomes == WON) + truncated * (outcomes == TRUNCATED)).mean(1)
+def _scores(games: Array, repeats: int, truncated: float = 0.0, repeat: int | None = None) -> Array:
+    outcomes = games["outcome"].reshape(-1, repeats, games["seat"].max() + 1)
+    by_game: Array = ((outcomes == WON) + truncated * (outcomes == TRUNCATED)).mean(2)
+    if repeat is not None or repeats == 1:
+        return by_game[:, repeat or 0]
+    # The last circle may be larger, so each counts by how far its sum lies from the expected.
+    circles, rate = circle_of(np.arange(len(by_game)), len(by_game), repeats), by_game.mean()
+    surplus = np.bincount(circles, by_game.mean(1) - rate)
+    scores: Array = rate + surplus * len(surplus) / len(by_game)
     return scores

@@ -23,7 +23,10 @@ def play_matches(
     tasks = (deals.task(index, start) for start in starts for index in range(len(matches)))
     play = partial(play_task, matches, extras or Extras())
     parts: list[list[Played]] = [[] for _ in matches]
-    done, total = 0, len(deals.numbers) * sum(match.conditions.sides for match in matches)
+    done, total = (
+        0,
+        len(deals.numbers) * deals.repeats * sum(each.conditions.sides for each in matches),
+    )
     if progress:
         progress(done, total)
     for number, played in enumerate(map_tasks(play, tasks, workers=workers, ray=ray)):

@@ -26,6 +26,7 @@ def evaluate(
     partner: Any = None,
     opponent: Any = None,
     games: int | None = None,
+    repeats: int = 1,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     stream: Stream | str = Stream.EVALUATION,
@@ -47,7 +48,8 @@ def evaluate(
     `env_id` is an id, or "klondike" or "partners" for the environment that a run was trained on.
     Agents are anything that `agents.load` takes. An object in memory is copied, not changed.
     `settings` holds arguments of the environment, `max_episode_steps`, and for one team of
-    Partners `ours.exchange` and the like.
+    Partners `ours.exchange` and the like. With `repeats`, the games form series of that length,
+    through each of which an agent may remember its partner.
     """
     if only_lost and record is None:
         raise InputError("--only-lost chooses the games to record, so it needs --record FILE.")
@@ -58,7 +60,14 @@ def evaluate(
     other = enrol_opponent(env_id, opponent, trust)
     match = Match(conditions_for(env_id, settings, [entrant, mate], other), entrant, mate, other)
     chosen = choose_deals(
-        match.conditions, games, seed, batch, stream=stream, first=first_deal, source=deals
+        match.conditions,
+        games,
+        seed,
+        batch,
+        stream=stream,
+        first=first_deal,
+        source=deals,
+        repeats=repeats,
     )
     recorded = (LOST, TRUNCATED) if only_lost else (WON, LOST, TRUNCATED)
     extras = Extras(() if record is None else recorded, solver_nodes)

@@ -24,12 +24,13 @@ class Counting:
 def play(game, agent, numbers, max_steps=300, **rules):
     spec = spec_for(game, **rules)
     games = spec.new_games(len(numbers[0]))
+    games.limit = max_steps
     arena = Arena(games, [load_player(agent, spec)], ["mine"])
     positions = []
     for batch in numbers:
         games.start(games.rows, 9, batch, Stream.EVALUATION)
         arena.seat(games.rows, 0)
-        arena.play(games.rows, max_steps)
+        arena.play(games.rows)
         positions += [games.position(row) for row in games.rows]
     return arena, positions
 
@@ -59,7 +60,7 @@ class Vague:
 
 def test_illegal_moves_are_counted_until_the_limit():
     arena, _ = play("klondike", Resigning, [[4]], max_steps=10)
-    assert arena.games.ledger["outcome"][0] == TRUNCATED
+    assert arena.games.outcomes[0] == TRUNCATED
     assert arena.illegal_moves.sum() == 10
     assert "'resign' (action 0) at move 1 of evaluation game 4 under" in str(arena.first_illegal[0])
 

@@ -9,9 +9,9 @@ import pytest
 
 PROOF = """
 import numpy as np
-from kortspil.envs.ledger import ENTRY, open_next_entries
+from kortspil.envs.ledger import ENTRY, take_rewards
 try:
-    open_next_entries(np.zeros(4, ENTRY)[:1], np.array([1]))
+    take_rewards(np.zeros(2, ENTRY), np.zeros((4, 1))[:1])
 except IndexError:
     print("checked")
 """
