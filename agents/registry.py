@@ -18,6 +18,10 @@ BUILT_IN = {
         "ppo": "kortspil.agents.policy:PolicyAgent",
         "value": "kortspil.agents.partners.value:ValueAgent",
         "expert": "kortspil.agents.partners.expert:ExpertAgent",
+        "signaller": "kortspil.agents.partners.talking:SignallerAgent",
+        "decoder": "kortspil.agents.partners.talking:DecoderAgent",
+        "signs-v0-train": "kortspil.agents.partners.signs_v0:Population",
+        "signs-v0-test": "kortspil.agents.partners.signs_v0:PartnerOfKind",
     },
 }
 

@@ -13,7 +13,7 @@ from kortspil.agents.partners.knowledge import (
 )
 from kortspil.agents.partners.outcomes import MOST_OUTCOMES, OUTCOME, credit
 from kortspil.agents.partners.scoring import ScoringAgent
-from kortspil.agents.partners.styles import STYLES, Style
+from kortspil.agents.partners.styles import STYLES, Style, style_record
 from kortspil.agents.partners.tactics import (
     ENTERS,
     HARMFUL,
@@ -73,20 +73,27 @@ class HeuristicAgent(ScoringAgent):
         self.style = STYLES[style]
 
     def rate(self, observations: Bytes, keys: Ints, scores: Floats) -> None:
-        _rate_each(observations, self.blank.copy(), self.style, scores)
+        _rate_each(observations, self.blank.copy(), style_record(self.style), scores)
 
 
 @kernel
-def _rate_each(observations: Bytes, scratch: Array, style: Style, scores: Floats) -> None:
+def _rate_each(observations: Bytes, scratch: Array, styles: Array, scores: Floats) -> None:
     state: State = scratch[0]
-    choices, knowledge = stack_array(MOST_OUTCOMES, OUTCOME), stack_array(2, KNOWLEDGE)
+    choices, knowledge = stack_array(MOST_OUTCOMES, OUTCOME), stack_array(1, KNOWLEDGE)[0]
     for line in range(len(observations)):
         seat = read_known(observations[line], state)
-        gather_knowledge(state, seat, knowledge[0])
-        for choice in choices[: list_choices(state, seat, choices)]:
-            knowledge[1] = knowledge[0]
-            spend_card(knowledge[1], choice)
-            credit(choice, judge(choice.board, knowledge[1], style), scores[line])
+        gather_knowledge(state, seat, knowledge)
+        count = list_choices(state, seat, choices)
+        rate_choices(choices[:count], knowledge, styles[0], scores[line])
+
+
+@kernel
+def rate_choices(choices: Array, knowledge: Knowledge, style: Style, scores: Floats) -> None:
+    after = stack_array(1, KNOWLEDGE)
+    for choice in choices:
+        after[0] = knowledge
+        spend_card(after[0], choice)
+        credit(choice, judge(choice.board, after[0], style), scores)
 
 
 @kernel

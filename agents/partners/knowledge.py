@@ -58,6 +58,14 @@ def gather_knowledge(state: State, seat: int, knowledge: Knowledge) -> None:
 
 
 @kernel
+def assume_held(knowledge: Knowledge, seat: int, card: int) -> None:
+    """Takes one of the unseen cards to lie in a seat's hand."""
+    knowledge.unseen[card] -= 1
+    knowledge.unseen_count -= 1
+    _add_known(knowledge, seat, card)
+
+
+@kernel
 def list_choices(state: State, seat: int, outcomes: Array) -> int:
     """Like `list_outcomes` for a seat's hand, but in the exchange there is one for each gift."""
     cards = cards_held(state, seat)

@@ -13,11 +13,11 @@ from kortspil.envs.spec import Spec
 from kortspil.errors import InputError
 
 
-def blank_state_of(spec: Spec) -> Array:
-    """A state to think in. Signs move no card or piece, so it has none."""
+def blank_state_of(spec: Spec, with_signs: bool = False) -> Array:
+    """A state to think in. Signs move no card or piece, so most agents want it without them."""
     if not isinstance(spec, PartnersSpec):
         raise InputError(f"This agent plays Partners, not {spec.game}.")
-    return spec.without_signs.rules.blank_state()
+    return (spec if with_signs else spec.without_signs).rules.blank_state()
 
 
 class ScoringAgent(BatchAgent):

@@ -2,6 +2,11 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from kortspil.envs.arrays import Array
+from kortspil.errors import InputError, unknown
+
 
 class Style(NamedTuple):
     # A piece.
@@ -54,3 +59,12 @@ STYLES = {
     "blocker": _BALANCED._replace(wall=120.0, wall_ahead=30.0),
     "selfish": _BALANCED._replace(partner_cards=0.0),
 }
+
+STYLE = np.dtype([(name, np.float64) for name in Style._fields], align=True)
+
+
+def style_record(style: str | Style) -> Array:
+    """An array of one `STYLE`, as kernels take it."""
+    if isinstance(style, str) and style not in STYLES:
+        raise InputError(unknown("style", style, STYLES))
+    return np.array([tuple(STYLES[style] if isinstance(style, str) else style)], STYLE)

@@ -10,6 +10,7 @@ from kortspil import agents
 from kortspil.envs.rendering import Look
 from kortspil.errors import InputError
 from tests.partners.helpers import fields, is_over, legal, play, position, seen, started
+from tests.partners.talk import view
 
 SHORT = {"head_start": True}
 
@@ -20,11 +21,6 @@ def show(env, *signs):
 
 def signs_in(field):
     return field.nonzero()[1].tolist()
-
-
-def view(env):
-    observation = env.observe(env.agent_selection)
-    return observation["observation"], observation["action_mask"]
 
 
 def in_step(seed, agent, **rules):
