@@ -14,6 +14,7 @@ from kortspil.envs.spec import Spec
 from kortspil.errors import InputError
 
 KIND = "value"
+MASTER_KIND = "master"  # Its features are those of `value`, and more after them.
 
 
 class Decisions(NamedTuple):
@@ -29,6 +30,7 @@ class Decisions(NamedTuple):
 class AfterstateAgent(BatchAgent):
     """A game's subclass supplies the features and `decide`. The value learner needs no more."""
 
+    kind: ClassVar[str] = KIND
     feature_count: ClassVar[int]
     max_active: ClassVar[int]
 
@@ -36,8 +38,9 @@ class AfterstateAgent(BatchAgent):
         self, spec: Spec, seed: int | None = None, model: Model | Path | str | None = None
     ) -> None:
         super().__init__(spec, seed)
-        self.model = shipped_model(f"{spec.game}-{KIND}") if model is None else read_model(model)
-        self.network = self.model.prepared(_network_of, spec.game, self.feature_count)
+        shipped = f"{spec.game}-{self.kind}"
+        self.model = shipped_model(shipped) if model is None else read_model(model)
+        self.network = self.model.prepared(network_of, self.kind, spec.game, self.feature_count)
         self.exploration = 0.0  # The share of decisions at which another move is tried.
         self.journal: list[tuple[Ints, Decisions]] | None = None  # A learner sets both.
 
@@ -62,11 +65,11 @@ class AfterstateAgent(BatchAgent):
         return decisions.actions
 
 
-def _network_of(model: Model, game: str, feature_count: int) -> Network:
+def network_of(model: Model, kind: str, game: str, feature_count: int) -> Network:
     manifest = model.manifest
-    if (manifest.kind, manifest.game) != (KIND, game):
+    if (manifest.kind, manifest.game) != (kind, game):
         raise InputError(
-            f"This agent needs a {KIND} model for {game}, "
+            f"This agent needs a {kind} model for {game}, "
             f"not a {manifest.kind} model that was trained on {manifest.env}."
         )
     model.require_playable()

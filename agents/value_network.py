@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from kortspil.envs.arrays import Array, Flags, Floats, Ints, record_dtype
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
+from kortspil.envs.lanes import add_row
 from kortspil.errors import InputError
 
 # Constants, so that the sums stay in vector registers.
@@ -45,21 +46,21 @@ class Network(NamedTuple):
     head: Array  # One `Head`.
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
+def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> Array:
     size = math.prod(shape) * dtype.itemsize
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
 
 
-def _zero_network(feature_count: int) -> Network:
-    embedding = _aligned_zeros((feature_count, WIDTH), np.dtype(np.float32))
-    return Network(embedding, _aligned_zeros((1,), HEAD))
+def zero_network(feature_count: int) -> Network:
+    embedding = aligned_zeros((feature_count, WIDTH), np.dtype(np.float32))
+    return Network(embedding, aligned_zeros((1,), HEAD))
 
 
 def new_network(feature_count: int, seed: int) -> Network:
     rng = np.random.default_rng(seed)
-    embedding, head = network = _zero_network(feature_count)
+    embedding, head = network = zero_network(feature_count)
     embedding[:] = rng.normal(0, _FIRST_EMBEDDING_SPREAD, embedding.shape)
     for name, inputs in (("middle", WIDTH), ("direct", WIDTH), ("output", MIDDLE)):
         head[name] = rng.normal(0, inputs**-0.5, head[name].shape)
@@ -79,7 +80,7 @@ def to_weights(network: Network, kept: Flags) -> dict[str, Array]:
 
 
 def from_weights(weights: dict[str, Array], feature_count: int) -> Network:
-    network = _zero_network(feature_count)
+    network = zero_network(feature_count)
     try:
         network.embedding[weights["kept"]] = weights["rows"] * weights["scales"]
         for name in HEAD.names or ():
@@ -104,16 +105,14 @@ def _add_scaled(target: Floats, scale: np.float32, source: Floats) -> None:
 
 
 @kernel(fastmath=True)
-def _forward(network: Network, features: Features, first: Floats, second: Floats) -> float:
+def forward(network: Network, features: Features, first: Floats, second: Floats) -> float:
     """Fills both layers' activations and returns the chance of winning."""
     head: Head = network.head[0]
     sums = stack_array(WIDTH, np.float32)
     for unit in range(WIDTH):
         sums[unit] = head.bias[unit]
     for feature in features:
-        row = network.embedding[feature]
-        for unit in range(WIDTH):
-            sums[unit] += row[unit]
+        add_row(WIDTH, sums, network.embedding[feature])
     for unit in range(WIDTH):
         first[unit] = sums[unit] if sums[unit] > _ZERO else _ZERO
     logit = head.output_bias[0] + _dot(head.direct, first)
@@ -128,7 +127,7 @@ def _forward(network: Network, features: Features, first: Floats, second: Floats
 def evaluate(network: Network, features: Features) -> float:
     """The chance of winning, from a position's active features."""
     first, second = stack_array(WIDTH, np.float32), stack_array(MIDDLE, np.float32)
-    return _forward(network, features, first, second)
+    return forward(network, features, first, second)
 
 
 @kernel(fastmath=True)
@@ -136,7 +135,7 @@ def _learn_one(network: Network, features: Features, target: float, rate: float)
     """One step of gradient descent on the cross-entropy. Returns the error before it."""
     head: Head = network.head[0]
     first, second = stack_array(WIDTH, np.float32), stack_array(MIDDLE, np.float32)
-    error = target - _forward(network, features, first, second)
+    error = target - forward(network, features, first, second)
     step = np.float32(rate * error)
     pull = stack_array(WIDTH, np.float32)  # The step for the first layer's sums.
     pull[:] = 0

@@ -8,11 +8,11 @@ import math
 
 import numpy as np
 
+from kortspil.agents.feature_tables import FeatureTables
 from kortspil.agents.partners.knowledge import MOST_KNOWN, Knowledge, chance_of_holding
 from kortspil.agents.partners.tactics import (
     HARMFUL,
     MERITS,
-    SURVEY,
     Survey,
     cards_that_hit,
     cards_to_settle,
@@ -20,7 +20,6 @@ from kortspil.agents.partners.tactics import (
     merit_of,
     plan_routes,
     sort_moves,
-    take_survey,
 )
 from kortspil.agents.value_network import Features
 from kortspil.envs.intrinsics import stack_array
@@ -48,54 +47,43 @@ from kortspil.envs.partners.state import EXCHANGE
 
 _GOALS = 1 << PIECES
 _COUNTS = PIECES + 1
-_SIZES = HAND + 1
-_STRETCH, _STRETCHES = 7, 9  # The track in parts, the start in the first.
-_RISKS = 8
+SIZES = HAND + 1
+_STRETCH, STRETCHES = 7, 9  # The track in parts, the start in the first.
+RISKS = 8
 _NEAR = 20  # Steps from the deepest free circle.
 _LEADS, _LEAD_STEP = 49, 12
-_REGIONS = 5  # Home, the short way, the track, its last quarter, the goal.
+REGIONS = 5  # Home, the short way, the track, its last quarter, the goal.
 _PLENTY = 4
 
-_FEW = 3  # None, one, or more.
+FEW = 3  # None, one, or more.
 _KNOWN = MOST_KNOWN + 1
-_YES_NO = 2
+YES_NO = 2
 
-_tables: list[Features] = []
-
-
-def _table(*shape: int) -> Features:
-    """New features, one for each combination of some small numbers."""
-    first = sum(table.size for table in _tables)
-    _tables.append(np.arange(first, first + math.prod(shape), dtype=np.int32).reshape(shape))
-    return _tables[-1]
-
-
-_COURSE = _table(SEATS, _YES_NO, _PLENTY)
-_LEAD = _table(_LEADS)
-_UNSEEN = _table(3, _PLENTY + 1, _PLENTY)
-_COLOUR = _table(SEATS, _GOALS, _COUNTS)
-_FREEDOM = _table(SEATS, _SIZES, _FEW, _YES_NO)
-_PLACE = _table(SEATS, GOAL, _YES_NO)
-_NEAR_GOAL = _table(TEAMS, _NEAR, _COUNTS)
-_FAR_FROM_GOAL = _table(TEAMS, _STRETCHES)
-_WALLED_IN = _table(SEATS, LONGEST_MOVE)
-_HIT_RISK = _table(SEATS, _STRETCHES, _RISKS)
-_SWAP_RISK = _table(TEAMS, _STRETCHES, _RISKS)
-_UNSETTLED = _table(TEAMS, _COUNTS, _COUNTS)
-_ROUTE = _table(SEATS, _REGIONS, _KNOWN)
-_CARD = _table(SEATS, _YES_NO, CARDS, MERITS)
-_AIM = _table(TEAMS, CARDS, _NEAR)
-_USEFUL = _table(SEATS, _KNOWN, _KNOWN)
-_START_CARDS = _table(SEATS, _YES_NO, _FEW, _FEW, _FEW)
-FEATURE_COUNT = sum(table.size for table in _tables)
+_tables = FeatureTables()
+_COURSE = _tables.new(SEATS, YES_NO, _PLENTY)
+_LEAD = _tables.new(_LEADS)
+_UNSEEN = _tables.new(3, _PLENTY + 1, _PLENTY)
+_COLOUR = _tables.new(SEATS, _GOALS, _COUNTS)
+_FREEDOM = _tables.new(SEATS, SIZES, FEW, YES_NO)
+_PLACE = _tables.new(SEATS, GOAL, YES_NO)
+_NEAR_GOAL = _tables.new(TEAMS, _NEAR, _COUNTS)
+_FAR_FROM_GOAL = _tables.new(TEAMS, STRETCHES)
+_WALLED_IN = _tables.new(SEATS, LONGEST_MOVE)
+_HIT_RISK = _tables.new(SEATS, STRETCHES, RISKS)
+_SWAP_RISK = _tables.new(TEAMS, STRETCHES, RISKS)
+_UNSETTLED = _tables.new(TEAMS, _COUNTS, _COUNTS)
+_ROUTE = _tables.new(SEATS, REGIONS, _KNOWN)
+_CARD = _tables.new(SEATS, YES_NO, CARDS, MERITS)
+_AIM = _tables.new(TEAMS, CARDS, _NEAR)
+_USEFUL = _tables.new(SEATS, _KNOWN, _KNOWN)
+_START_CARDS = _tables.new(SEATS, YES_NO, FEW, FEW, FEW)
+FEATURE_COUNT = _tables.count
 MAX_ACTIVE = 160
 
 
 @kernel
-def describe(board: Board, knowledge: Knowledge, features: Features) -> int:
+def describe(board: Board, survey: Survey, knowledge: Knowledge, features: Features) -> int:
     """Writes the active features, and counts them."""
-    survey: Survey = stack_array(1, SURVEY)[0]
-    take_survey(board, survey)
     count = _describe_course(board, knowledge, features)
     for offset in range(SEATS):
         count += _describe_colour(board, survey, knowledge, offset, features[count:])
@@ -108,7 +96,7 @@ def describe(board: Board, knowledge: Knowledge, features: Features) -> int:
 def _describe_course(board: Board, knowledge: Knowledge, features: Features) -> int:
     deals_left = min(knowledge.deals_left, _PLENTY - 1)
     dealer = around(knowledge.dealer - knowledge.seat)
-    features[0] = _COURSE[dealer, _flag(knowledge.phase == EXCHANGE), deals_left]
+    features[0] = _COURSE[dealer, flag(knowledge.phase == EXCHANGE), deals_left]
     margin = round(lead(board, knowledge.seat) / _LEAD_STEP) + _LEADS // 2
     features[1] = _LEAD[min(max(margin, 0), _LEADS - 1)]
     starts = 0
@@ -129,15 +117,15 @@ def _describe_colour(
     goal, target = survey.goal[colour] >> GOAL, survey.target[colour]
     features[0] = _COLOUR[offset, goal, survey.at_home[colour]]
     mover = moving_colour(board, colour)
-    running, can_start = _few(survey.running[mover]), _flag(survey.at_home[mover] > 0)
+    running, can_start = few(survey.running[mover]), flag(survey.at_home[mover] > 0)
     features[1] = _FREEDOM[offset, knowledge.hand_sizes[colour], running, can_start]
     count = 2
     for piece in range(PIECES):
         place = place_of(board, colour, piece)
         if not START <= place < GOAL:
             continue
-        exposed, stretch = is_exposed(survey, colour, place), _stretch(place)
-        features[count] = _PLACE[offset, place, _flag(exposed)]
+        exposed, stretch = is_exposed(survey, colour, place), stretch_of(place)
+        features[count] = _PLACE[offset, place, flag(exposed)]
         if target - place < _NEAR:
             features[count + 1] = _NEAR_GOAL[team, target - place, target - TRACK]
         else:
@@ -154,7 +142,7 @@ def _describe_colour(
 
 
 @kernel
-def _stretch(place: int) -> int:
+def stretch_of(place: int) -> int:
     return (place + _STRETCH - 1) // _STRETCH
 
 
@@ -169,13 +157,13 @@ def _risk_of_hit(
         if cards:
             safety *= 1 - chance_of_holding(knowledge, hunter, cards)
             in_reach = True
-    return _risk(1 - safety) if in_reach else 0
+    return risk_level(1 - safety) if in_reach else 0
 
 
 @kernel
-def _risk(chance: float) -> int:
+def risk_level(chance: float) -> int:
     """From 1 for none to the last for certain, in finer steps for small chances."""
-    return 1 + (chance > 0) + int(math.sqrt(chance) * (_RISKS - 3))
+    return 1 + (chance > 0) + int(math.sqrt(chance) * (RISKS - 3))
 
 
 @kernel
@@ -188,7 +176,7 @@ def _describe_teams(board: Board, survey: Survey, knowledge: Knowledge, features
             for piece in range(PIECES):
                 place = place_of(board, colour, piece)
                 furthest = max(furthest, place * is_exposed(survey, colour, place))
-        features[team] = _SWAP_RISK[team, _stretch(furthest), _risk(1 - safety)]
+        features[team] = _SWAP_RISK[team, stretch_of(furthest), risk_level(1 - safety)]
         one, other = survey.target[colours[0]] - TRACK, survey.target[colours[1]] - TRACK
         features[TEAMS + team] = _UNSETTLED[team, min(one, other), max(one, other)]
     return 2 * TEAMS
@@ -200,7 +188,7 @@ def _describe_hand(
 ) -> int:
     seat = around(knowledge.seat + offset)
     colour, known = moving_colour(board, seat), knowledge.known_count[seat]
-    exchanging = _flag(knowledge.phase == EXCHANGE)
+    exchanging = flag(knowledge.phase == EXCHANGE)
     moves, routes = stack_array(MERITS, np.int64), stack_array(_KNOWN, np.int64)
     sort_moves(board, survey, colour, moves)
     plan_routes(survey, knowledge, seat, colour, routes)
@@ -213,7 +201,7 @@ def _describe_hand(
         is_new = piece == 0 or place != place_of(board, colour, piece - 1)
         cards = cards_to_settle(routes, place) if is_new else 0
         if cards:
-            features[count] = _ROUTE[offset, _region(place), cards]
+            features[count] = _ROUTE[offset, region_of(place), cards]
             count += 1
     for index in range(known):
         card = wide(knowledge.known[seat, index])
@@ -226,21 +214,21 @@ def _describe_hand(
             features[count] = _AIM[offset // TEAMS, card, nearest]
             count += 1
     features[count] = _USEFUL[offset, known, useful]
-    at_home, running = _few(survey.at_home[colour]), _few(survey.running[colour])
-    features[count + 1] = _START_CARDS[offset, exchanging, _few(starts), at_home, running]
+    at_home, running = few(survey.at_home[colour]), few(survey.running[colour])
+    features[count + 1] = _START_CARDS[offset, exchanging, few(starts), at_home, running]
     return count + 2
 
 
 @kernel
-def _region(place: int) -> int:
+def region_of(place: int) -> int:
     return (place > HOME) + (place > BACK_STEPS) + (place >= GOAL - QUARTER) + (place >= GOAL)
 
 
 @kernel
-def _few(count: int) -> int:
-    return min(count, _FEW - 1)
+def few(count: int) -> int:
+    return min(count, FEW - 1)
 
 
 @kernel
-def _flag(holds: bool) -> int:
+def flag(holds: int) -> int:
     return 1 if holds else 0

@@ -6,7 +6,6 @@ import numpy as np
 
 from kortspil.agents.partners.outcomes import Outcome, list_outcomes
 from kortspil.envs.arrays import Array, Bytes, Ints, record_dtype
-from kortspil.envs.intrinsics import lowest_bit
 from kortspil.envs.kernel import kernel
 from kortspil.envs.partners.board import SEATS, partner_of, wide
 from kortspil.envs.partners.cards import CARDS, HAND, NO_CARD
@@ -102,22 +101,25 @@ def spend_card(knowledge: Knowledge, choice: Outcome) -> None:
 @kernel
 def chance_of_holding(knowledge: Knowledge, seat: int, cards: int) -> float:
     """How likely a seat is to hold any of a bit set of cards."""
-    if cards & knowledge.known_kinds[seat]:
-        return 1.0
-    share = unseen_share(knowledge, cards)
-    none = 1.0
-    for _ in range(knowledge.hand_sizes[seat] - knowledge.known_count[seat]):
-        none *= 1 - share
+    miss = 1 - unseen_share(knowledge, cards)
+    hidden = knowledge.hand_sizes[seat] - knowledge.known_count[seat]
+    none = 0.0 if cards & knowledge.known_kinds[seat] else 1.0
+    for card in range(HAND):  # A fixed count, which spares a mispredicted branch.
+        none *= miss if card < hidden else 1.0
     return 1 - none
 
 
 @kernel
 def unseen_share(knowledge: Knowledge, cards: int) -> float:
+    return count_unseen(knowledge, cards) / max(knowledge.unseen_count, 1)
+
+
+@kernel
+def count_unseen(knowledge: Knowledge, cards: int) -> int:
     count = 0
-    while cards:
-        count += knowledge.unseen[lowest_bit(cards)]
-        cards &= cards - 1
-    return count / max(knowledge.unseen_count, 1)
+    for card in range(CARDS):
+        count += knowledge.unseen[card] & -(cards >> card & 1)
+    return count
 
 
 @kernel

@@ -16,6 +16,7 @@ from kortspil.agents.partners.knowledge import (
 )
 from kortspil.agents.partners.outcomes import MOST_OUTCOMES, OUTCOME, Outcome, credit
 from kortspil.agents.partners.scoring import blank_state_of
+from kortspil.agents.partners.tactics import SURVEY, Survey, take_survey
 from kortspil.agents.value_network import Features, Network, evaluate
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.chance import below, pick_legal, uniform
@@ -62,7 +63,9 @@ def weigh(
     after = stack_array(1, KNOWLEDGE)
     after[0] = knowledge
     spend_card(after[0], choice)
-    count = describe(choice.board, after[0], features)
+    survey: Survey = stack_array(1, SURVEY)[0]
+    take_survey(choice.board, survey)
+    count = describe(choice.board, survey, after[0], features)
     if has_won(choice.board, knowledge.seat):
         return 1.0, count
     return evaluate(network, features[:count]), count

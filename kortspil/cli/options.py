@@ -22,9 +22,7 @@ EnvOption = Annotated[
 GamesOption = Annotated[int, Option("--games", metavar="N", help="How many games to play.")]
 RepeatsOption = Annotated[
     int,
-    Option(
-        "--repeats", metavar="K", help="Partners: the same partners meet K games in a row."
-    ),
+    Option("--repeats", metavar="K", help="Partners: the same partners meet K games in a row."),
 ]
 SeedOption = Annotated[int, Option("--seed", metavar="N", help="Which deals to play.")]
 DealsOption = Annotated[

@@ -1,0 +1,147 @@
+"""Adam for the value network, which gets far more out of sparse features than plain descent."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kortspil.agents.value_network import (
+    MIDDLE,
+    WIDTH,
+    Features,
+    Head,
+    Network,
+    forward,
+    zero_network,
+)
+from kortspil.envs.arrays import Flags, Floats, Ints
+from kortspil.envs.intrinsics import stack_array
+from kortspil.envs.kernel import kernel
+from kortspil.envs.lanes import add_row, add_scaled_row
+
+_ZERO, _ONE = np.float32(0), np.float32(1)
+_MEAN_DECAY, _SQUARE_DECAY = np.float32(0.9), np.float32(0.999)
+# Added to the root of the mean square, so that a rare feature is not thrown about by its noise.
+_DAMPING = np.float32(0.01)
+_TINY = np.float32(1e-20)  # Keeps the means clear of subnormal numbers, which are slow.
+_HEAD_RATE = 0.5
+
+
+class _Moments(NamedTuple):
+    """Each has the shape of the network."""
+
+    slope: Network  # Summed over the minibatch, and downhill.
+    mean: Network
+    square: Network
+
+
+class Adam:
+    """Changes a network in place. A feature's row moves only in the minibatches that have it."""
+
+    def __init__(self, network: Network, batch_size: int = 2048, weight_decay: float = 0.0) -> None:
+        """Each step shrinks the features' rows by `weight_decay` times the rate."""
+        self.network, self.batch_size, self.weight_decay = network, batch_size, weight_decay
+        count = len(network.embedding)
+        self._moments = _Moments(*(zero_network(count) for _ in _Moments._fields))
+        self._updates = np.zeros(count + 1, np.int64)  # Of each row, and then of the head.
+
+    def fit(
+        self,
+        features: Features,
+        counts: Ints,
+        targets: Floats,
+        order: Ints,
+        rate: float,
+        met: Flags,
+    ) -> float:
+        """Learns from the samples in `order`, marks features `met`, and gives the squared error."""
+        network, moments, squares = self.network, self._moments, 0.0
+        for start in range(0, len(order), self.batch_size):
+            batch, used = order[start : start + self.batch_size], np.zeros_like(met)
+            squares += _add_slopes(network, moments.slope, features, counts, targets, batch, used)
+            rows = np.flatnonzero(used)
+            _step_rows(network, moments, rows, self._updates, rate, self.weight_decay)
+            self._updates[-1] += 1
+            heads = (each.head.view(np.float32) for each in (network, *moments))
+            _step(*heads, self._updates[-1], rate * _HEAD_RATE)
+            met |= used
+        return squares / max(len(order), 1)
+
+    def state(self) -> Any:
+        return self._updates, tuple(self._moments.mean), tuple(self._moments.square)
+
+    def restore(self, state: Any) -> None:
+        self._updates[:], *stored = state
+        for moment, parts in zip(self._moments[1:], stored, strict=True):
+            moment.embedding[:], moment.head[:] = parts
+
+
+@kernel
+def _add_slopes(
+    network: Network,
+    slope: Network,
+    features: Features,
+    counts: Ints,
+    targets: Floats,
+    batch: Ints,
+    used: Flags,
+) -> float:
+    squares = 0.0
+    for sample in batch:
+        active = features[sample, : counts[sample]]
+        for feature in active:
+            used[feature] = True
+        error = _add_slope(network, slope, active, targets[sample])
+        squares += error * error
+    return squares
+
+
+@kernel(fastmath=True)
+def _add_slope(network: Network, slope: Network, features: Features, target: float) -> float:
+    """Backpropagates one sample's cross-entropy, and returns its error."""
+    head: Head = network.head[0]
+    head_slope: Head = slope.head[0]
+    first, second = stack_array(WIDTH, np.float32), stack_array(MIDDLE, np.float32)
+    error = np.float32(target - forward(network, features, first, second))
+    pull = stack_array(WIDTH, np.float32)  # The slope for the first layer's sums.
+    for unit in range(WIDTH):
+        pull[unit] = error * head.direct[unit]
+    for unit in range(MIDDLE):
+        if second[unit] > 0:
+            unit_slope = error * head.output[unit]
+            add_scaled_row(WIDTH, pull, unit_slope, head.middle[unit])
+            add_scaled_row(WIDTH, head_slope.middle[unit], unit_slope, first)
+            head_slope.middle_bias[unit] += unit_slope
+            head_slope.output[unit] += error * second[unit]
+    add_scaled_row(WIDTH, head_slope.direct, error, first)
+    head_slope.output_bias[0] += error
+    for unit in range(WIDTH):
+        pull[unit] = pull[unit] if first[unit] > _ZERO else _ZERO
+        head_slope.bias[unit] += pull[unit]
+    for feature in features:
+        add_row(WIDTH, slope.embedding[np.uint32(feature)], pull)
+    return float(error)
+
+
+@kernel
+def _step_rows(
+    network: Network, moments: _Moments, rows: Ints, updates: Ints, rate: float, decay: float
+) -> None:
+    for row in rows:
+        add_scaled_row(WIDTH, network.embedding[row], -rate * decay, network.embedding[row])
+        updates[row] += 1
+        slope, mean = moments.slope.embedding[row], moments.mean.embedding[row]
+        square = moments.square.embedding[row]
+        _step(network.embedding[row], slope, mean, square, updates[row], rate)
+
+
+@kernel(fastmath=True)
+def _step(
+    weights: Floats, slope: Floats, mean: Floats, square: Floats, updates: int, rate: float
+) -> None:
+    """Uses up the slope. The mean is not corrected for its start at 0, which is a warm-up."""
+    step, correction = np.float32(rate), np.float32(1 / (1 - float(_SQUARE_DECAY) ** updates))
+    for index in range(len(weights)):
+        mean[index] += (_ONE - _MEAN_DECAY) * (slope[index] + _TINY - mean[index])
+        square[index] += (_ONE - _SQUARE_DECAY) * (slope[index] ** 2 + _TINY - square[index])
+        weights[index] += step * mean[index] / (np.sqrt(square[index] * correction) + _DAMPING)
+        slope[index] = _ZERO
