@@ -15,6 +15,7 @@ from kortspil.cli.options import (
     OutOption,
     PartnerOption,
     RayOption,
+    RepeatsOption,
     SeedOption,
     SetOption,
     TrustOption,
@@ -22,7 +23,7 @@ from kortspil.cli.options import (
     parse_settings,
 )
 from kortspil.cli.output import print_table, print_text
-from kortspil.cli.reports import chosen_env, run_and_report, where
+from kortspil.cli.reports import chosen_env, print_series, run_and_report, where
 from kortspil.envs.catalog import GAMES
 from kortspil.evaluation.comparison import Comparison, Standing
 from kortspil.evaluation.intervals import Estimate
@@ -52,6 +53,7 @@ def compare(
     batch: BatchOption = None,
     trust: TrustOption = False,
     as_json: JsonOption = False,
+    repeats: RepeatsOption = 1,
 ) -> None:
     """Set agents or whole sweeps side by side on the same deals, with paired intervals.
 
@@ -68,6 +70,7 @@ def compare(
             partner=partner,
             opponent=opponent,
             games=games,
+            repeats=repeats,
             seed=seed,
             settings=parse_settings(settings),
             deals=deals,
@@ -87,6 +90,9 @@ def _show(result: Comparison) -> None:
     print_text(f"{result.games:,} games each{against} in {where(result)}, with 95% intervals\n")
     heading = ["Agent", "Won", f"Points above {result.baseline}", "ms a game"]
     print_table([heading, *map(_row, result.standings)])
+    if result.repeats > 1:
+        print()
+        print_series("Agent", {each.label: each.by_repeat for each in result.standings})
 
 
 def _row(standing: Standing) -> list[str]:

@@ -13,6 +13,7 @@ from kortspil.cli.options import (
     OpponentOption,
     OutOption,
     RayOption,
+    RepeatsOption,
     SeedOption,
     SetOption,
     TrustOption,
@@ -20,16 +21,19 @@ from kortspil.cli.options import (
     parse_settings,
 )
 from kortspil.cli.output import print_table, print_text
-from kortspil.cli.reports import run_and_report, where
-from kortspil.evaluation.cooperation import Crossplay, Gap
+from kortspil.cli.reports import print_series, run_and_report, where
+from kortspil.evaluation.cooperation import Crossplay
 from kortspil.evaluation.deals import DEFAULT_GAMES
+from kortspil.evaluation.gaps import Gap, SweepGap
 from kortspil.evaluation.intervals import Estimate
 from kortspil.evaluation.plots import heat_map
 from kortspil.evaluation.workers import Progress
 
 
 def crossplay(
-    agents: Annotated[list[str], Argument(metavar="AGENT...", help="The rows of the matrix.")],
+    agents: Annotated[
+        list[str], Argument(metavar="AGENT...", help="Agents, or folders of sweeps.")
+    ],
     partners: Annotated[
         list[str] | None,
         Option(metavar="AGENT", help="A column. May be repeated.  [default: the same agents]"),
@@ -45,6 +49,7 @@ def crossplay(
     batch: BatchOption = None,
     trust: TrustOption = False,
     as_json: JsonOption = False,
+    repeats: RepeatsOption = 1,
 ) -> None:
     """Play every pair of Partners agents as a team against one opponent, on the same deals."""
 
@@ -55,6 +60,7 @@ def crossplay(
             opponent=opponent,
             env_id=env or "partners",
             games=games,
+            repeats=repeats,
             seed=seed,
             settings=parse_settings(settings),
             workers=workers,
@@ -77,9 +83,31 @@ def _show(result: Crossplay) -> None:
     cells = [[agent, *map(Estimate, rates, intervals)] for agent, rates, intervals in rows]
     print_table([["Won with", *result.partners], *cells])
     print()
-    print_table([["Agent", "Self-play", "Cross-play", "Gap in points"], *map(_row, result.gaps)])
+    heading = ["Self-play", "Cross-play", "Gap in points"]
+    print_table([["Agent", *heading, "Gap left after strength"], *map(_row, result.gaps)])
+    if result.sweeps:
+        print()
+        print_table([["Over seeds", *heading], *map(_sweep_row, result.sweeps)])
+    if result.repeats > 1:
+        print()
+        teams = zip(result.teams, result.evaluations, strict=True)
+        print_series("Team", {" with ".join(team): each.by_repeat for team, each in teams})
 
 
 def _row(gap: Gap) -> list[str]:
-    points = Estimate(gap.gap, gap.interval).in_points()
-    return [gap.agent, f"{gap.self_play:.1%}", f"{gap.cross_play:.1%}", points]
+    return [
+        gap.agent,
+        f"{gap.self_play:.1%}",
+        f"{gap.cross_play:.1%}",
+        Estimate(gap.gap, gap.interval).in_points(),
+        Estimate(gap.adjusted_gap, gap.adjusted_interval).in_points(),
+    ]
+
+
+def _sweep_row(gap: SweepGap) -> list[str]:
+    return [
+        f"{gap.label} ({gap.seeds} seeds)",
+        str(Estimate(gap.self_play, gap.self_play_interval)),
+        str(Estimate(gap.cross_play, gap.cross_play_interval)),
+        Estimate(gap.gap, gap.interval).in_points(),
+    ]

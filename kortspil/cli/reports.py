@@ -1,15 +1,16 @@
 """What the commands that measure agents share in their input and output."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from kortspil.cli.output import print_json, print_text, progress_bar
+from kortspil.cli.output import print_json, print_table, print_text, progress_bar
 from kortspil.errors import InputError, quoted
 from kortspil.evaluation import Comparison, Crossplay, Tournament
 from kortspil.evaluation.conditions import game_of
+from kortspil.evaluation.intervals import Estimate
 from kortspil.evaluation.outputs import output_files
-from kortspil.evaluation.results import Origin
+from kortspil.evaluation.results import Origin, Rate
 from kortspil.evaluation.sweeps import REPORT_SUFFIXES
 from kortspil.evaluation.tables import report_contents
 from kortspil.evaluation.workers import Progress
@@ -26,7 +27,17 @@ def chosen_env(game: str, env: str | None) -> str:
 
 def where(result: Origin) -> str:
     deals = f"deals of {result.deal_file}" if result.deal_file else f"seed {result.seed}"
-    return f"{result.environment}, {deals}"
+    series = f", in series of {result.repeats}" if result.repeats > 1 else ""
+    return f"{result.environment}, {deals}{series}"
+
+
+def print_series(title: str, by_label: Mapping[str, Sequence[Rate]]) -> None:
+    """A row of win rates for each label, with a column for each game of the series."""
+    rows = [
+        [label, *(Estimate(rate.win_rate, rate.interval) for rate in rates)]
+        for label, rates in by_label.items()
+    ]
+    print_table([[title, *(f"Game {number}" for number in range(1, len(rows[0])))], *rows])
 
 
 def print_notes(notes: Iterable[str]) -> None:

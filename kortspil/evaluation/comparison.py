@@ -1,17 +1,11 @@
 """`compare`: agents and sweeps side by side on the same deals, with paired intervals."""
 
-import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from kortspil.agents.naming import parse_agent
 from kortspil.agents.registry import BUILT_IN
-from kortspil.envs.arrays import Array
 from kortspil.errors import InputError
 from kortspil.evaluation.conditions import game_of
 from kortspil.evaluation.deals import DealSource, choose_deals
@@ -22,20 +16,13 @@ from kortspil.evaluation.entrants import (
     enrol,
     enrol_opponent,
     free_label,
-    labelled,
 )
-from kortspil.evaluation.intervals import (
-    DIFFERENCES,
-    RATES,
-    Interval,
-    bounded_mean,
-    paired_difference,
-    with_seed_spread,
-)
+from kortspil.evaluation.groups import Group, expand, groups_of
+from kortspil.evaluation.intervals import Interval
 from kortspil.evaluation.match import Match
-from kortspil.evaluation.results import Evaluation, Origin, origin_of, remarks
+from kortspil.evaluation.results import Evaluation, Origin, Rate, origin_of, remarks
 from kortspil.evaluation.schedule import play_matches
-from kortspil.evaluation.sweeps import SWEEP_FILE, read_plan, require_finished
+from kortspil.evaluation.scores import Scores
 from kortspil.evaluation.tables import Rows
 from kortspil.evaluation.workers import Progress
 
@@ -50,6 +37,7 @@ class Standing:
     difference: float | None  # From the baseline, for which these two are None.
     difference_interval: Interval | None
     evaluations: list[Evaluation]  # One for each seed.
+    by_repeat: list[Rate] = field(default_factory=list)  # For each game of the series.
 
 
 @dataclass(frozen=True)
@@ -69,12 +57,6 @@ class Comparison(Origin):
             yield [*rate, each.difference, *(each.difference_interval or (None, None))]
 
 
-class _Group(NamedTuple):
-    label: str
-    source: Any
-    entrants: list[Entrant]
-
-
 def compare(
     agents: Agents,
     *,
@@ -83,6 +65,7 @@ def compare(
     partner: Any = None,
     opponent: Any = None,
     games: int | None = None,
+    repeats: int = 1,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     deals: DealSource | None = None,
@@ -98,16 +81,17 @@ def compare(
     one more agent. The other arguments are those of `evaluate`.
     """
     groups, base = _groups(agents, baseline, trust)
-    entrants = [entrant for group in groups for entrant in group.entrants]
-    env_id = env_id or _likely_game(entrants, partner is not None or opponent is not None)
+    entrants = [entrant for group in groups for entrant in group.runs]
+    has_teams = partner is not None or opponent is not None or repeats != 1
+    env_id = env_id or _likely_game(entrants, has_teams)
     mate = None if partner is None else enrol(partner, trust)
     other = enrol_opponent(env_id, opponent, trust)
     conditions = conditions_for(env_id, settings, [*entrants, mate], other)
     matches = [Match(conditions, entrant, mate, other) for entrant in entrants]
-    chosen = choose_deals(conditions, games, seed, batch, source=deals)
+    chosen = choose_deals(conditions, games, seed, batch, source=deals, repeats=repeats)
     results = play_matches(matches, chosen, workers, ray, progress)
     in_order = iter(results)
-    by_group = {group.label: list(islice(in_order, len(group.entrants))) for group in groups}
+    by_group = {group.label: list(islice(in_order, len(group.runs))) for group in groups}
     return Comparison(
         **origin_of(matches[0], chosen),
         games=results[0].games,
@@ -119,29 +103,22 @@ def compare(
 
 
 def _standing(label: str, runs: list[Evaluation], base: list[Evaluation]) -> Standing:
-    rate = runs[0].estimate
+    scores, first = Scores.of(runs), runs[0]
+    rate, by_repeat = first.estimate, first.by_repeat
     if len(runs) > 1:
-        rate = with_seed_spread(bounded_mean(_mean_scores(runs), RATES), RATES, _rates(runs))
+        rate = scores.estimate()
+        by_repeat = [
+            Rate(each.games, *Scores.of(runs, repeat).estimate())
+            for repeat, each in enumerate(by_repeat)
+        ]
     if runs is base:
-        return Standing(label, *rate, None, None, runs)
-    paired = paired_difference(_mean_scores(runs), _mean_scores(base))
-    difference = with_seed_spread(paired, DIFFERENCES, _rates(runs), _rates(base))
-    return Standing(label, *rate, *difference, runs)
+        return Standing(label, *rate, None, None, runs, by_repeat)
+    return Standing(label, *rate, *scores.above(Scores.of(base)), runs, by_repeat)
 
 
-def _mean_scores(runs: list[Evaluation]) -> Array:
-    scores: Array = np.mean([run.scores() for run in runs], axis=0)
-    return scores
-
-
-def _rates(runs: list[Evaluation]) -> list[float]:
-    return [run.win_rate for run in runs]
-
-
-def _groups(agents: Agents, baseline: Any, trust: bool) -> tuple[list[_Group], str]:
+def _groups(agents: Agents, baseline: Any, trust: bool) -> tuple[list[Group], str]:
     """All who take part, and the label of the baseline."""
-    named = labelled(agents)
-    groups = [group for label, agent in named.items() for group in _expand(label, agent, trust)]
+    groups = groups_of(agents, trust)
     labels = [group.label for group in groups]
     if baseline is None:
         base = labels[0] if labels else ""
@@ -150,27 +127,11 @@ def _groups(agents: Agents, baseline: Any, trust: bool) -> tuple[list[_Group], s
     elif same := [group.label for group in groups if group.source == baseline]:
         base = same[0]
     else:
-        groups = _expand(free_label(baseline, labels), baseline, trust) + groups
+        groups = expand(free_label(baseline, labels), baseline, trust) + groups
         base = groups[0].label
     if len(groups) < 2:
         raise InputError("A comparison needs at least two agents, or a sweep over settings.")
     return groups, base
-
-
-def _expand(label: str, agent: Any, trust: bool) -> list[_Group]:
-    name = parse_agent(agent).name if isinstance(agent, str | os.PathLike) else None
-    if name is None or not os.path.exists(Path(name) / SWEEP_FILE):  # noqa: PTH110 - Long names.
-        return [_Group(label, agent, [enrol(agent, trust, label)])]
-    plan = read_plan(Path(name))
-    options = os.fspath(agent).rpartition(name)[2]
-    groups = []
-    for variant in plan.variants:
-        runs = plan.runs(Path(name), variant)
-        for run in runs:
-            require_finished(run)
-        title = f"{label} {variant.label}" if len(plan.variants) > 1 else label
-        groups.append(_Group(title, agent, [enrol(f"{run}{options}", trust) for run in runs]))
-    return groups
 
 
 def _likely_game(entrants: list[Entrant], has_teams: bool) -> str:

@@ -1,41 +1,23 @@
 """`crossplay`: how well agents play with partners that they have never met."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations_with_replacement, product
 from typing import Any
-
-import numpy as np
 
 from kortspil.errors import InputError
 from kortspil.evaluation.conditions import require_partners
 from kortspil.evaluation.deals import choose_deals
-from kortspil.evaluation.entrants import (
-    YARDSTICK,
-    Agents,
-    Entrant,
-    conditions_for,
-    enrol,
-    enrol_all,
-)
-from kortspil.evaluation.intervals import Interval, paired_difference
+from kortspil.evaluation.entrants import Agents, conditions_for, enrol_opponent
+from kortspil.evaluation.gaps import Gap as Gap
+from kortspil.evaluation.gaps import SweepGap, Teams
+from kortspil.evaluation.groups import groups_of
+from kortspil.evaluation.intervals import Interval
 from kortspil.evaluation.match import Match
 from kortspil.evaluation.results import Evaluation, Origin, origin_of, remarks
 from kortspil.evaluation.schedule import play_matches
 from kortspil.evaluation.tables import Rows
 from kortspil.evaluation.workers import Progress
-
-
-@dataclass(frozen=True)
-class Gap:
-    """By how much an agent does better with itself than, on average, with the others."""
-
-    agent: str
-    self_play: float
-    self_play_interval: Interval
-    cross_play: float
-    gap: float
-    interval: Interval
 
 
 @dataclass(frozen=True)
@@ -48,7 +30,9 @@ class Crossplay(Origin):
     intervals: list[list[Interval]]
     gaps: list[Gap]
     notes: list[str]
-    evaluations: list[Evaluation]  # One for each team that played.
+    evaluations: list[Evaluation]  # One for each team that played,
+    teams: list[tuple[str, str]] = field(default_factory=list)  # and its two labels.
+    sweeps: list[SweepGap] = field(default_factory=list)  # For each variant with several seeds.
 
     def rows(self) -> Rows:
         """A heading, and a row for each cell of the matrix."""
@@ -65,6 +49,7 @@ def crossplay(
     opponent: Any = None,
     env_id: str = "partners",
     games: int | None = None,
+    repeats: int = 1,
     seed: int = 0,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = 1,
@@ -75,27 +60,31 @@ def crossplay(
 ) -> Crossplay:
     """Plays each pair of `agents`, or each with each of `partners`, against one opponent.
 
-    Every agent also plays with itself, and all teams play the same deals. The other arguments are
-    those of `evaluate`.
+    Each also plays with itself, and all teams play the same deals. A sweep's folder stands for all
+    its runs. The other arguments are those of `evaluate`.
     """
     require_partners(env_id, "Cross-play")
-    rows, other = (
-        enrol_all(agents, trust),
-        enrol(YARDSTICK if opponent is None else opponent, trust),
-    )
-    columns = enrol_all(partners, trust) if partners else rows
+    groups, other = groups_of(agents, trust), enrol_opponent(env_id, opponent, trust)
+    assert other
+    rows = columns = [run for group in groups for run in group.runs]
+    if partners:
+        columns = [run for group in groups_of(partners, trust) for run in group.runs]
     if not rows or (columns is rows and len(rows) < 2):
-        raise InputError("Cross-play needs at least two agents, or one and its --partners.")
+        raise InputError(
+            "Cross-play needs at least two agents or seeds of a sweep, or one and its --partners."
+        )
     conditions = conditions_for(env_id, settings, [*rows, *columns], other)
     if columns is rows:  # The dealer is drawn by lot, so A with B is the same team as B with A.
-        teams = list(combinations_with_replacement(rows, 2))
+        pairs = list(combinations_with_replacement(rows, 2))
     else:
-        teams = [(agent, agent) for agent in rows] + list(product(rows, columns))
-    matches = [Match(conditions, agent, partner, other) for agent, partner in teams]
-    deals = choose_deals(conditions, games, seed, batch)
+        pairs = [*zip(rows, rows, strict=True), *product(rows, columns)]
+        pairs += zip(columns, columns, strict=True)
+    matches = [Match(conditions, agent, partner, other) for agent, partner in pairs]
+    deals = choose_deals(conditions, games, seed, batch, repeats=repeats)
     results = play_matches(matches, deals, workers, ray, progress)
-    by_team = dict(zip(map(frozenset, teams), results, strict=True))
-    cells = [[by_team[frozenset((agent, partner))] for partner in columns] for agent in rows]
+    teams = Teams(pairs, results)
+    cells = [[teams.result(agent, partner) for partner in columns] for agent in rows]
+    swept = [group for group in groups if len(group.runs) > 1 and columns is rows]
     return Crossplay(
         **origin_of(matches[0], deals),
         games=results[0].games,
@@ -104,17 +93,9 @@ def crossplay(
         partners=[partner.label for partner in columns],
         matrix=[[cell.win_rate for cell in row] for row in cells],
         intervals=[[cell.interval for cell in row] for row in cells],
-        gaps=[_gap(agent, columns, by_team) for agent in rows],
+        gaps=[teams.gap(agent, columns) for agent in rows],
         notes=remarks(results),
         evaluations=results,
+        teams=[(agent.label, partner.label) for agent, partner in pairs],
+        sweeps=[teams.sweep_gap(group) for group in swept],
     )
-
-
-def _gap(
-    agent: Entrant, partners: list[Entrant], by_team: dict[frozenset[Entrant], Evaluation]
-) -> Gap:
-    alone = by_team[frozenset([agent])]
-    others = [by_team[frozenset((agent, each))] for each in partners if each is not agent]
-    together = np.mean([each.scores() for each in others], axis=0)
-    gap = paired_difference(alone.scores(), together)
-    return Gap(agent.label, *alone.estimate, float(together.mean()), *gap)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kortspil.envs.arrays import Array
+
 TAIL = 0.025
 _Z = NormalDist().inv_cdf(1 - TAIL)
 
@@ -36,8 +38,10 @@ def wilson(wins: int, games: int) -> Estimate:
     return _estimate(wins / games, centre - margin, centre + margin, RATES)
 
 
-def bounded_mean(samples: ArrayLike, bounds: Interval) -> Estimate:
-    """The mean of independent samples that lie within bounds.
+def bounded_mean(
+    samples: ArrayLike, bounds: Interval, clusters: ArrayLike | None = None
+) -> Estimate:
+    """The mean of samples that lie within bounds, and are independent unless they share a cluster.
 
     As in Agresti and Coull's interval, about two made-up samples stand at either bound. They keep
     the interval honest when the real ones are few, or all alike.
@@ -47,8 +51,16 @@ def bounded_mean(samples: ArrayLike, bounds: Interval) -> Estimate:
     weights = np.append(np.ones(len(real)), [_Z**2 / 2] * len(bounds))
     centre = np.average(values, weights=weights)
     variance = np.average((values - centre) ** 2, weights=weights)
+    if clusters is not None:
+        variance += _shared_variation(real, clusters) / weights.sum()
     margin = _Z * math.sqrt(variance / weights.sum())
     return _estimate(real.mean(), centre - margin, centre + margin, bounds)
+
+
+def _shared_variation(samples: Array, clusters: ArrayLike) -> float:
+    """What a cluster-robust sum of squares adds to the plain one. It never narrows an interval."""
+    residuals = samples - samples.mean()
+    return max(0.0, float((np.bincount(clusters, residuals) ** 2).sum() - (residuals**2).sum()))
 
 
 def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kortspil import __version__
-from kortspil.envs.arrays import Array
+from kortspil.envs.arrays import Array, Ints
 from kortspil.envs.outcomes import LOST, TEAMS, TRUNCATED, WON
 from kortspil.evaluation.behaviour import describe, total
 from kortspil.evaluation.deals import Deals, circle_of
@@ -73,10 +73,15 @@ class Evaluation(Origin):
     def estimate(self) -> Estimate:
         return Estimate(self.win_rate, self.interval)
 
-    def scores(self, truncated: float = 0.0, repeat: int | None = None) -> Array:
-        """The independent samples behind an interval, whose mean is the win rate.
+    @property
+    def circles(self) -> Ints:
+        """For each of `scores`, its circle: the series that share their deals."""
+        return _circles(len(self.scores()), self.repeats)
 
-        Each is the share won of a deal's games, or of all the series that share their deals.
+    def scores(self, truncated: float = 0.0, repeat: int | None = None) -> Array:
+        """The samples behind an interval, whose mean is the win rate.
+
+        Each is the share won of a deal's games, or of a series from both sides.
         With `repeat`, only that game of each series counts, from 0.
         """
         return _scores(self.per_game, self.repeats, truncated, repeat)
@@ -130,12 +135,13 @@ def origin_of(match: Match, deals: Deals) -> dict[str, Any]:
 def summarise(match: Match, deals: Deals, parts: Sequence[Played]) -> Evaluation:
     games = np.concatenate([part.games for part in parts])
     wins, losses, truncated = (int((games["outcome"] == n).sum()) for n in (WON, LOST, TRUNCATED))
-    paired = match.conditions.sides > 1
-    repeats = deals.repeats
-    estimate = bounded_mean(_scores(games, repeats), RATES) if paired else wilson(wins, len(games))
-    by_repeat = [estimate]
-    if repeats > 1:
-        by_repeat = [bounded_mean(_scores(games, repeats, 0, n), RATES) for n in range(repeats)]
+    repeats, circles = deals.repeats, _circles(len(deals.numbers), deals.repeats)
+
+    def rate_of(repeat: int | None) -> Estimate:
+        if match.conditions.sides == 1:
+            return wilson(wins, len(games))
+        return bounded_mean(_scores(games, repeats, repeat=repeat), RATES, circles)
+
     roles = match.roles()
     agents = {"agent": match.agent.written}
     if match.opponent:
@@ -151,7 +157,7 @@ def summarise(match: Match, deals: Deals, parts: Sequence[Played]) -> Evaluation
         losses=losses,
         truncated=truncated,
         win_rate=wins / len(games),
-        interval=estimate.interval,
+        interval=rate_of(None).interval,
         mean_length=float(games["moves"].mean()),
         illegal_moves=int(games["illegal_moves"].sum()),
         opponent_illegal_moves=int(games["opponent_illegal_moves"].sum()),
@@ -161,7 +167,7 @@ def summarise(match: Match, deals: Deals, parts: Sequence[Played]) -> Evaluation
         hindsight=Hindsight.of(reviews) if reviews else None,
         notes=list(dict.fromkeys(notes)),
         per_game=games,
-        by_repeat=[Rate(len(games) // repeats, *each) for each in by_repeat],
+        by_repeat=[Rate(len(games) // repeats, *rate_of(each)) for each in range(repeats)],
     )
 
 
@@ -179,10 +185,9 @@ def remarks(evaluations: Sequence[Evaluation]) -> list[str]:
 def _scores(games: Array, repeats: int, truncated: float = 0.0, repeat: int | None = None) -> Array:
     outcomes = games["outcome"].reshape(-1, repeats, games["seat"].max() + 1)
     by_game: Array = ((outcomes == WON) + truncated * (outcomes == TRUNCATED)).mean(2)
-    if repeat is not None or repeats == 1:
-        return by_game[:, repeat or 0]
-    # The last circle may be larger, so each counts by how far its sum lies from the expected.
-    circles, rate = circle_of(np.arange(len(by_game)), len(by_game), repeats), by_game.mean()
-    surplus = np.bincount(circles, by_game.mean(1) - rate)
-    scores: Array = rate + surplus * len(surplus) / len(by_game)
+    scores: Array = by_game.mean(1) if repeat is None else by_game[:, repeat]
     return scores
+
+
+def _circles(deals: int, repeats: int) -> Ints:
+    return circle_of(np.arange(deals), deals, repeats)

@@ -11,22 +11,21 @@ from kortspil.evaluation.workers import Progress, map_tasks
 
 def play_matches(
     matches: Sequence[Match],
-    deals: Deals,
+    deals: Deals | Sequence[Deals],
     workers: int | None,
     ray: str | None,
     progress: Progress | None,
     extras: Extras | None = None,
     on_record: Callable[[bytes], object] | None = None,
 ) -> list[Evaluation]:
-    """Plays every match on the same deals."""
-    starts = deals.numbers[:: deals.batch]
-    tasks = (deals.task(index, start) for start in starts for index in range(len(matches)))
+    """Plays every match on the same deals, or each on its own, which must be equally many."""
+    own = [deals] * len(matches) if isinstance(deals, Deals) else deals
+    starts = zip(*(each.numbers[:: each.batch] for each in own), strict=True)
+    tasks = (own[index].task(index, start) for turn in starts for index, start in enumerate(turn))
     play = partial(play_task, matches, extras or Extras())
     parts: list[list[Played]] = [[] for _ in matches]
-    done, total = (
-        0,
-        len(deals.numbers) * deals.repeats * sum(each.conditions.sides for each in matches),
-    )
+    games = len(own[0].numbers) * own[0].repeats
+    done, total = 0, games * sum(each.conditions.sides for each in matches)
     if progress:
         progress(done, total)
     for number, played in enumerate(map_tasks(play, tasks, workers=workers, ray=ray)):
@@ -37,4 +36,4 @@ def play_matches(
         done += len(played.games)
         if progress:
             progress(done, total)
-    return [summarise(match, deals, own) for match, own in zip(matches, parts, strict=True)]
+    return [summarise(*each) for each in zip(matches, own, parts, strict=True)]

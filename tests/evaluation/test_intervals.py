@@ -78,3 +78,14 @@ def test_an_unbeaten_agent_has_a_finite_rating_and_an_interval():
     best, worst = rate("ab", np.ones((1, 50)), 0)
     assert best.rating == pytest.approx(200 * np.log10(50.5 / 0.5)) == -worst.rating
     assert 0 < best.interval[0] < best.rating < best.interval[1] < np.inf
+
+
+@pytest.mark.parametrize("shared", [0.0, 0.5])
+def test_the_interval_of_series_that_share_deals_is_as_wide_as_their_spread(shared):
+    rng, circles = np.random.default_rng(0), np.arange(300) // 4
+    chances = 0.5 + shared * rng.uniform(-0.5, 0.5, (400, 75))[:, circles]
+    estimates = [bounded_mean(each, RATES, circles) for each in rng.binomial(8, chances) / 8]
+    widths = [high - low for _, (low, high) in estimates]
+    spread = np.std([each.value for each in estimates])
+    assert np.mean(widths) == pytest.approx(2 * 1.96 * spread, rel=0.15)
+    assert np.mean([low < 0.5 < high for _, (low, high) in estimates]) > 0.93
