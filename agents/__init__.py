@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from kortspil.agents import features
 from kortspil.agents.loading import load, spec_of
+from kortspil.agents.model import Model, read_model
 from kortspil.agents.protocol import Agent, BatchAgent, Player
 from kortspil.agents.resolving import ResolvedAgent, resolve
 from kortspil.envs.chance import KEY_BITS
@@ -13,10 +15,13 @@ from kortspil.envs.spec import Position, Spec
 __all__ = [
     "Agent",
     "BatchAgent",
+    "Model",
     "Player",
     "ResolvedAgent",
     "Spec",
+    "features",
     "load",
+    "read_model",
     "resolve",
     "sample_position",
     "spec_of",

@@ -26,6 +26,8 @@ _FLOAT_SIZE = np.dtype(np.float32).itemsize
 
 
 class Description(NamedTuple):
+    """The features of a batch: a line for each position, and one for each legal move."""
+
     positions: Floats  # One for each observation.
     lines: Ints  # For each legal move: its observation, in rising order,
     actions: Ints  # its action,
@@ -43,9 +45,10 @@ class Extras(NamedTuple):
     fill: Callable[..., None]
 
 
-class Features:
-    """A game names its features in two record classes of float32 fields, which a kernel fills.
+class PolicyFeatures:
+    """Describes positions in `position_size` numbers, and moves in `move_size`.
 
+    A game names its features in two record classes of float32 fields, which a kernel fills.
     `fill(states, observations, lines, actions, before, moves, after)` describes each observation in
     `before`, and each move and the position `after` it. It works in two copies of `blank`.
     """
@@ -70,7 +73,10 @@ class Features:
         return features_for, (self.spec,)  # A pickled kernel would compile anew.
 
     def describe(self, observations: Bytes, masks: Bytes) -> Description:
-        """Takes a checked batch."""
+        """The features of a batch of observations, and of the moves that their masks allow."""
+        observations, masks = self.spec.checked_observations(observations), np.asarray(masks)
+        if masks.shape != (wanted := (len(observations), self.spec.action_count)):
+            raise InputError(f"These observations need masks of shape {wanted}, not {masks.shape}.")
         lines, actions = legal_moves(masks)
         positions = np.zeros((len(observations), self.position_size), np.float32)
         moves = np.zeros((len(lines), self.move_size), np.float32)
@@ -83,8 +89,12 @@ class Features:
         return Description(positions, lines, actions, moves)
 
 
-def features_for(spec: Spec) -> Features:
-    features: Features = resolve_name(_FEATURES[spec.game])(spec)
+Features = PolicyFeatures  # Its name in 0.1.
+
+
+def features_for(spec: Spec) -> PolicyFeatures:
+    """The features of a game under these rules. `agents.spec_of(env)` gives the spec."""
+    features: PolicyFeatures = resolve_name(_FEATURES[spec.game])(spec)
     return features
 
 

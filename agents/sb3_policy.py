@@ -17,7 +17,7 @@ from stable_baselines3.dqn.policies import DQNPolicy
 
 from kortspil.agents.model import Model, require_finite
 from kortspil.agents.plugins import import_class
-from kortspil.agents.policy_features import Features
+from kortspil.agents.policy_features import PolicyFeatures
 from kortspil.envs.arrays import Array
 from kortspil.envs.spaces import observation_space_for, spec_behind
 from kortspil.envs.spec import Spec
@@ -58,7 +58,7 @@ class Sb3Policy:
 
     @property
     def is_card_policy(self) -> bool:
-        return isinstance(getattr(self.policy, "features", None), Features)
+        return isinstance(getattr(self.policy, "features", None), PolicyFeatures)
 
     @property
     def spec(self) -> Spec | None:

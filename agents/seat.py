@@ -1,6 +1,6 @@
 """`PartnersSeat-v0`: one seat of Partners, with agents in the other three."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 from pydantic import Field
@@ -14,13 +14,17 @@ from kortspil.envs.episodes import Episodes
 from kortspil.envs.games import Course, Games, Views
 from kortspil.envs.loops import LOOK
 from kortspil.envs.outcomes import LIVE, NOT_STARTED, TEAMS
+from kortspil.envs.partners.arguments import PartnersArguments, PartnersRules
 from kortspil.envs.partners.board import SEATS
 from kortspil.envs.partners.games import PartnersSpec
+from kortspil.envs.signatures import passes_arguments_to
 from kortspil.envs.single import SingleEnv
 from kortspil.envs.start import Start
-from kortspil.envs.vector import GamesVectorEnv, split_vector_arguments
+from kortspil.envs.vector import GamesVectorEnv, VectorArguments, split_vector_arguments
 from kortspil.errors import InputError, unknown
 from kortspil.settings import Settings
+
+_OWN_DEFAULTS = {"on_illegal": "random"}
 
 
 class Company(Settings):
@@ -32,6 +36,21 @@ class Company(Settings):
     repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] = 1
     info_labels: bool = True
     trust: bool = False
+
+
+class SeatArguments(PartnersArguments, total=False):
+    """The same and the rules as keywords, for type checkers."""
+
+    partner: Any
+    opponents: Any
+    seat: int | None
+    repeats: int
+    info_labels: bool
+    trust: bool
+
+
+class _VectorArguments(SeatArguments, VectorArguments):
+    pass
 
 
 class SeatEpisodes(Episodes):
@@ -146,7 +165,7 @@ def _seat_episodes(size: int, threads: int = 1, **arguments: Any) -> SeatEpisode
     for name in arguments.keys() - known:
         raise InputError(unknown("argument", name, known))
     company = {name: arguments.pop(name) for name in Company.model_fields if name in arguments}
-    spec = PartnersSpec(**{"on_illegal": "random"} | arguments)
+    spec = PartnersSpec(**_OWN_DEFAULTS | arguments)
     return SeatEpisodes(spec.new_games(size, threads), Company.parse(company))
 
 
@@ -158,12 +177,20 @@ class PartnersSeatEnv(SingleEnv):
     given. With `info_labels=False`, `info` numbers the agents, so that it can become tensors.
     """
 
+    @passes_arguments_to(Company, PartnersRules, **_OWN_DEFAULTS)
     def __init__(
-        self, render_mode: str | None = None, render_all_cards: bool = False, **arguments: Any
+        self,
+        render_mode: str | None = None,
+        render_all_cards: bool = False,
+        **arguments: Unpack[SeatArguments],
     ) -> None:
         super().__init__(_seat_episodes(1, **arguments), render_mode, render_all_cards)
 
 
-def make_vector_env(num_envs: int = 1, **arguments: Any) -> GamesVectorEnv:
+@passes_arguments_to(Company, PartnersRules, GamesVectorEnv, **_OWN_DEFAULTS)
+def make_vector_env(
+    num_envs: int = 1, *, threads: int = 1, **arguments: Unpack[_VectorArguments]
+) -> GamesVectorEnv:
+    """Many games of one seat each, as `gym.make_vec` builds them."""
     own, others = split_vector_arguments(arguments)
-    return GamesVectorEnv(_seat_episodes(num_envs, **others), **own)
+    return GamesVectorEnv(_seat_episodes(num_envs, threads, **others), **own)

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = ["Array", "Bytes", "Flags", "Floats", "Ints"]
+
 # Signed throughout: Numba turns a mix of signed and unsigned integers into floats.
 Bytes: TypeAlias = NDArray[np.int8]
 Ints: TypeAlias = NDArray[np.int64]

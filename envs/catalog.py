@@ -1,10 +1,7 @@
-"""The environment ids, their registration, and the way from an id to its spec."""
+"""The games, their environment ids, and the way from an id to its spec."""
 
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, NamedTuple
-
-import gymnasium as gym
-import pettingzoo
 
 from kortspil.errors import InputError, unknown
 
@@ -13,29 +10,41 @@ if TYPE_CHECKING:
 
 
 class Game(NamedTuple):
-    """Where a game's parts are, by name, so that registering imports none of them."""
+    """What other code must know of a game. Its parts go by name, so that none is imported yet."""
 
-    spec: str
-    env: str
-    vector_env: str
+    title: str
     default_id: str
     max_episode_steps: int | None
+    has_teams: bool
+    has_deal_lists: bool  # Whether one deal fixes a game, so that it can be listed and solved.
+    spec: str
+    view: str  # Makes what one seat sees,
+    text: str  # which these two show.
+    scene: str
 
 
 GAMES = {
     "klondike": Game(
-        "kortspil.envs.klondike.games:KlondikeSpec",
-        "kortspil.envs.klondike.env:KlondikeEnv",
-        "kortspil.envs.klondike.env:make_vector_env",
-        "KlondikeDirect-v0",
-        2000,
+        title="Klondike",
+        default_id="KlondikeDirect-v0",
+        max_episode_steps=2000,
+        has_teams=False,
+        has_deal_lists=True,
+        spec="kortspil.envs.klondike.games:KlondikeSpec",
+        view="kortspil.envs.klondike.view:view_of",
+        text="kortspil.envs.klondike.text:text",
+        scene="kortspil.envs.klondike.scene:scene",
     ),
     "partners": Game(
-        "kortspil.envs.partners.games:PartnersSpec",
-        "kortspil.agents.seat:PartnersSeatEnv",
-        "kortspil.agents.seat:make_vector_env",
-        "PartnersSeat-v0",
-        None,
+        title="Partners",
+        default_id="PartnersSeat-v0",
+        max_episode_steps=None,
+        has_teams=True,
+        has_deal_lists=False,
+        spec="kortspil.envs.partners.games:PartnersSpec",
+        view="kortspil.envs.partners.view:view_of",
+        text="kortspil.envs.partners.text:text",
+        scene="kortspil.envs.partners.scene:scene",
     ),
 }
 
@@ -59,25 +68,6 @@ PETTINGZOO_IDS: dict[str, tuple[str, dict[str, Any]]] = {
     "kortspil/partners_short-v0": ("partners", _SHORT_PARTNERS),
     "kortspil/partners_signs-v0": ("partners", _PARTNERS_WITH_SIGNS),
 }
-
-
-def register_all() -> None:
-    for env_id, (name, arguments) in GYMNASIUM_IDS.items():
-        game = GAMES[name]
-        # The environments check order and types themselves, for less than these wrappers cost.
-        gym.register(
-            env_id,
-            game.env,
-            vector_entry_point=game.vector_env,
-            max_episode_steps=game.max_episode_steps,
-            order_enforce=False,
-            disable_env_checker=True,
-            kwargs=dict(arguments),
-        )
-    if not hasattr(pettingzoo, "register"):  # Older versions have no registry.
-        return
-    for env_id, (_, arguments) in PETTINGZOO_IDS.items():
-        pettingzoo.register("aec", env_id, "kortspil.envs.partners_v0:env", kwargs=dict(arguments))
 
 
 def resolve_id(name: str) -> str:

@@ -1,12 +1,14 @@
 """Partners for several agents: PettingZoo's AEC and Parallel APIs, and all seats in one batch."""
 
-from typing import Any
+from typing import Unpack
 
 from kortspil.envs.all_seats import AllSeatsEnv, Step
 from kortspil.envs.games import checked_limit
 from kortspil.envs.partners.aec import PartnersEnv
+from kortspil.envs.partners.arguments import PartnersArguments, PartnersRules
 from kortspil.envs.partners.games import PartnersSpec
 from kortspil.envs.partners.parallel import PartnersParallelEnv
+from kortspil.envs.signatures import passes_arguments_to
 
 __all__ = [
     "AllSeatsEnv",
@@ -23,6 +25,7 @@ env = raw_env = PartnersEnv
 parallel_env = PartnersParallelEnv
 
 
+@passes_arguments_to(PartnersRules)
 def vector_env(
     num_envs: int = 1,
     *,
@@ -30,7 +33,7 @@ def vector_env(
     render_mode: str | None = None,
     render_all_cards: bool = False,
     max_cycles: int | None = None,
-    **rules: Any,
+    **rules: Unpack[PartnersArguments],
 ) -> AllSeatsEnv:
     """`num_envs` games of `env(…)` in one batch, in which the caller plays all four seats."""
     games = PartnersSpec(**rules).new_games(num_envs, threads)

@@ -3,10 +3,11 @@
 import sys
 import warnings
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
+from kortspil.envs.catalog import GAMES
 from kortspil.envs.games import Games
 from kortspil.errors import InputError, quoted, unknown
 
@@ -17,19 +18,24 @@ if TYPE_CHECKING:
 RENDER_METADATA: dict[str, Any] = {"render_modes": ["ansi", "human", "rgb_array"], "render_fps": 4}
 
 
+class RenderArguments(TypedDict, total=False):
+    render_mode: str | None
+    render_all_cards: bool
+
+
 class Look:
     """What one seat sees of a game at one moment, or everything if all cards are asked for."""
 
     def __init__(self, games: Games, row: int, seat: int, all_cards: bool = False) -> None:
-        self._package = f"kortspil.envs.{games.spec.game}"
-        self.view = resolve_name(f"{self._package}.view:view_of")(games, row, seat, all_cards)
+        self._game = GAMES[games.spec.game]
+        self.view = resolve_name(self._game.view)(games, row, seat, all_cards)
 
     def text(self) -> str:
-        text: str = resolve_name(f"{self._package}.text:text")(self.view)
+        text: str = resolve_name(self._game.text)(self.view)
         return text
 
     def scene(self) -> "Scene":
-        scene: Scene = resolve_name(f"{self._package}.scene:scene")(self.view)
+        scene: Scene = resolve_name(self._game.scene)(self.view)
         return scene
 
 

@@ -16,7 +16,7 @@ def marked(space: Box, spec: Spec) -> Box:
     return space
 
 
-def observation_space_for(spec: Spec) -> Box[Any]:
+def observation_space_for(spec: Spec) -> "Box[Any]":
     return marked(spec.layout.space(), spec)
 
 

@@ -1,5 +1,6 @@
 """The native Gymnasium vector environment, for both games."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,20 @@ from kortspil.envs.episodes import Episodes
 from kortspil.envs.games import checked_limit
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import LIVE, LOST, TRUNCATED, WON
-from kortspil.envs.rendering import RENDER_METADATA, Renderer
+from kortspil.envs.rendering import RENDER_METADATA, RenderArguments, Renderer
 from kortspil.envs.spaces import observation_space_for
 from kortspil.envs.start import plan_start, seed_for_each
 from kortspil.errors import InputError, unknown
 
 Info = dict[str, Any]
+
+
+class VectorArguments(RenderArguments, total=False):
+    """The keywords of `GamesVectorEnv`, for type checkers."""
+
+    max_episode_steps: int | None
+    autoreset_mode: AutoresetMode | str
+    copy: bool
 
 
 class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
@@ -152,9 +161,9 @@ def _checked_mode(mode: AutoresetMode | str) -> AutoresetMode:
         raise InputError(unknown("autoreset_mode", mode, known)) from None
 
 
-def split_vector_arguments(arguments: Info) -> tuple[Info, Info]:
+def split_vector_arguments(arguments: Mapping[str, Any]) -> tuple[Info, Info]:
     """What `make_vec` was given, as the vector environment's own arguments and the game's."""
-    own = GamesVectorEnv.__init__.__kwdefaults__ or {}
+    own = VectorArguments.__optional_keys__
     return (
         {name: value for name, value in arguments.items() if name in own},
         {name: value for name, value in arguments.items() if name not in own},

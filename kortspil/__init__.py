@@ -1,31 +1,47 @@
 """Klondike and Partners as reinforcement-learning environments. Importing this registers them."""
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
+from kortspil.errors import AgentError, InputError
+from kortspil.lazy import on_first_use
 from kortspil.stopping import guard_the_programs_imports
 
 guard_the_programs_imports()
 
-from kortspil.envs.catalog import register_all  # noqa: E402 - This one takes a while.
+from kortspil.registration import register_all  # noqa: E402 - This one takes a while.
 
 __version__ = "0.1.0"
+__all__ = [
+    "AgentError",
+    "InputError",
+    "agents",
+    "compare",
+    "crossplay",
+    "envs",
+    "evaluate",
+    "evaluation",
+    "read_records",
+    "solve",
+    "solver",
+    "tournament",
+    "train",
+]
 
-# These load on first use, so that importing an environment stays quick.
-_FUNCTIONS = {
-    "compare": "kortspil.evaluation",
-    "crossplay": "kortspil.evaluation",
-    "evaluate": "kortspil.evaluation",
-    "read_records": "kortspil.evaluation",
-    "solve": "kortspil.solver",
-    "tournament": "kortspil.evaluation",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _FUNCTIONS:
-        raise AttributeError(f"module 'kortspil' has no attribute {name!r}")
-    return getattr(import_module(_FUNCTIONS[name]), name)
-
+if TYPE_CHECKING:
+    from kortspil import agents, envs, evaluation, solver, train
+    from kortspil.evaluation import compare, crossplay, evaluate, read_records, tournament
+    from kortspil.solver import solve
+else:
+    __getattr__, __dir__ = on_first_use(
+        __name__,
+        {
+            "compare": "kortspil.evaluation",
+            "crossplay": "kortspil.evaluation",
+            "evaluate": "kortspil.evaluation",
+            "read_records": "kortspil.evaluation",
+            "solve": "kortspil.solver",
+            "tournament": "kortspil.evaluation",
+        },
+    )
 
 register_all()

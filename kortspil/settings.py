@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_
 
 from kortspil.errors import InputError, quoted, unknown
 
+__all__ = ["Settings"]
+
 
 class Settings(BaseModel):
     """Frozen, strictly typed values. Build them with `parse` to get one clear `InputError`."""

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from kortspil.agents.model import Model
-from kortspil.agents.policy_features import features_for
+from kortspil import InputError
+from kortspil.agents import Model
+from kortspil.agents.features import features_for
 from kortspil.envs.arrays import Bytes, Flags, Ints
-from kortspil.errors import InputError
 from kortspil.settings import Settings
-from kortspil.train.task import Task
+from kortspil.train import Task
 
 _MOVES_IN_A_ROUND = 32
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from kortspil.agents.policy_features import Features
+from kortspil.agents.policy_features import PolicyFeatures
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.intrinsics import count_bits, lowest_bit, stack_array
 from kortspil.envs.kernel import kernel
@@ -95,8 +95,8 @@ class MoveFeatures:
     talon_size: Annotated[float, np.float32]
 
 
-def features(spec: KlondikeSpec) -> Features:
-    return Features(spec, PositionFeatures, MoveFeatures, blank_state(spec.rules), _fill)
+def features(spec: KlondikeSpec) -> PolicyFeatures:
+    return PolicyFeatures(spec, PositionFeatures, MoveFeatures, blank_state(spec.rules), _fill)
 
 
 @kernel

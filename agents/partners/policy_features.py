@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from kortspil.agents.partners.sign_features import SIGN_FEATURES
-from kortspil.agents.policy_features import Features
+from kortspil.agents.policy_features import PolicyFeatures
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.intrinsics import count_bits, lowest_bit, stack_array
 from kortspil.envs.kernel import kernel
@@ -93,9 +93,11 @@ class MoveFeatures:
     progress: Annotated[Floats, np.float32, SEATS]
 
 
-def features(spec: PartnersSpec) -> Features:
+def features(spec: PartnersSpec) -> PolicyFeatures:
     extras = SIGN_FEATURES if spec.rules.signs else None
-    return Features(spec, PositionFeatures, MoveFeatures, spec.rules.blank_state(), _fill, extras)
+    return PolicyFeatures(
+        spec, PositionFeatures, MoveFeatures, spec.rules.blank_state(), _fill, extras
+    )
 
 
 @kernel

@@ -1,22 +1,36 @@
 """The entry points of the Klondike ids."""
 
-from typing import Any
+from typing import Unpack
 
 from kortspil.envs.episodes import Episodes
 from kortspil.envs.klondike.games import KlondikeSpec
+from kortspil.envs.klondike.state import KlondikeArguments, KlondikeRules
+from kortspil.envs.signatures import passes_arguments_to
 from kortspil.envs.single import SingleEnv
-from kortspil.envs.vector import GamesVectorEnv, split_vector_arguments
+from kortspil.envs.vector import GamesVectorEnv, VectorArguments, split_vector_arguments
 
 
 class KlondikeEnv(SingleEnv):
-    """Klondike solitaire. Its `rules` are those of `KlondikeRules`; see docs/klondike.md."""
+    """Klondike solitaire, as `gym.make` builds it. See docs/klondike.md."""
 
+    @passes_arguments_to(KlondikeRules)
     def __init__(
-        self, render_mode: str | None = None, render_all_cards: bool = False, **rules: Any
+        self,
+        render_mode: str | None = None,
+        render_all_cards: bool = False,
+        **rules: Unpack[KlondikeArguments],
     ) -> None:
         super().__init__(Episodes(KlondikeSpec(**rules).new_games()), render_mode, render_all_cards)
 
 
-def make_vector_env(num_envs: int = 1, threads: int = 1, **arguments: Any) -> GamesVectorEnv:
+class _VectorArguments(KlondikeArguments, VectorArguments):
+    pass
+
+
+@passes_arguments_to(KlondikeRules, GamesVectorEnv)
+def make_vector_env(
+    num_envs: int = 1, threads: int = 1, **arguments: Unpack[_VectorArguments]
+) -> GamesVectorEnv:
+    """Many games of Klondike, as `gym.make_vec` builds them."""
     own, rules = split_vector_arguments(arguments)
     return GamesVectorEnv(Episodes(KlondikeSpec(**rules).new_games(num_envs, threads)), **own)

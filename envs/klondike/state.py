@@ -1,6 +1,6 @@
 """Klondike's arguments, the state that carries them, and moves as numbers."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypedDict
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -48,6 +48,22 @@ class KlondikeRules(Rules):
                 "is not free. Use Klondike-v0, or set direct_stock to false."
             )
         return self
+
+
+class KlondikeArguments(TypedDict, total=False):
+    """The same as keywords, for type checkers."""
+
+    draw: int
+    decks: int
+    build: Literal["alternate", "other_suit", "any"]
+    empty_column: Literal["king", "any"]
+    max_passes: int | None
+    take_back: bool
+    direct_stock: bool
+    split_runs: Literal["any", "to_foundation"]
+    open_cards: bool
+    reward: Literal["cards", "win"]
+    on_illegal: Literal["ignore", "raise"]
 
 
 class State:

@@ -1,6 +1,6 @@
 """Partners as a PettingZoo AEC environment."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from gymnasium import spaces
@@ -12,11 +12,13 @@ from kortspil.envs.games import NO_LIMIT, Course, checked_limit
 from kortspil.envs.loops import LOOK
 from kortspil.envs.one_game import OneGame
 from kortspil.envs.outcomes import LIVE, TEAMS, TRUNCATED, WON
+from kortspil.envs.partners.arguments import PartnersArguments, PartnersRules
 from kortspil.envs.partners.board import SEATS
 from kortspil.envs.partners.cards import NO_CARD
 from kortspil.envs.partners.games import PartnersGames, PartnersSpec
 from kortspil.envs.partners.state import EXCHANGE, SIGNING
 from kortspil.envs.rendering import RENDER_METADATA, Renderer
+from kortspil.envs.signatures import passes_arguments_to
 from kortspil.envs.spec import Spec
 from kortspil.envs.start import plan_start
 from kortspil.errors import InputError, unknown
@@ -38,13 +40,14 @@ class PartnersEnv(OneGame, AECEnv[str, Observation, Any]):  # type: ignore[misc]
     metadata = RENDER_METADATA | {"name": "partners_v0", "is_parallelizable": False}
     games: PartnersGames
 
+    @passes_arguments_to(PartnersRules)
     def __init__(
         self,
         render_mode: str | None = None,
         render_all_cards: bool = False,
         *,
         max_cycles: int | None = None,
-        **rules: Any,
+        **rules: Unpack[PartnersArguments],
     ) -> None:
         spec = PartnersSpec(**rules)
         super().__init__(spec.new_games())

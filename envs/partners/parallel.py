@@ -1,7 +1,7 @@
 """Partners in PettingZoo's Parallel API."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 from gymnasium import spaces
@@ -12,6 +12,8 @@ from kortspil.envs.arrays import Bytes
 from kortspil.envs.games import checked_action
 from kortspil.envs.one_game import OneGame
 from kortspil.envs.partners.aec import Observation, PartnersEnv, observation_space_of
+from kortspil.envs.partners.arguments import PartnersArguments, PartnersRules
+from kortspil.envs.signatures import passes_arguments_to
 from kortspil.errors import InputError, quoted
 
 _WAIT = "wait"
@@ -28,13 +30,14 @@ class PartnersParallelEnv(OneGame, ParallelEnv[str, Observation, Any]):  # type:
 
     metadata = PartnersEnv.metadata
 
+    @passes_arguments_to(PartnersRules)
     def __init__(
         self,
         render_mode: str | None = None,
         render_all_cards: bool = False,
         *,
         max_cycles: int | None = None,
-        **rules: Any,
+        **rules: Unpack[PartnersArguments],
     ) -> None:
         self._aec = PartnersEnv(render_mode, render_all_cards, max_cycles=max_cycles, **rules)
         super().__init__(self._aec.games)

@@ -16,7 +16,7 @@ from stable_baselines3.common.vec_env import SubprocVecEnv
 
 import kortspil
 from kortspil import agents
-from kortspil.agents.policy_features import Features, features_for
+from kortspil.agents.policy_features import PolicyFeatures, features_for
 from kortspil.envs import partners_v0
 from kortspil.envs.catalog import GYMNASIUM_IDS
 from kortspil.envs.klondike.cards import SUIT_NAMES
@@ -237,7 +237,7 @@ def test_card_policy_takes_up_the_rules_of_a_new_environment(tmp_path):
 
 @pytest.mark.parametrize("env_id", ONE_OF_EACH)
 def test_features_are_computed_once_for_each_step_and_that_changes_nothing(env_id, monkeypatch):
-    describe, described = Features.describe, []
+    describe, described = PolicyFeatures.describe, []
 
     def counting(self, observations, masks):
         described.append(len(observations) * masks.any())
@@ -248,7 +248,7 @@ def test_features_are_computed_once_for_each_step_and_that_changes_nothing(env_i
         model = MaskablePPO(CardPolicy, envs, **SHORT | {"n_epochs": 3}).learn(64)
         return model.policy.state_dict()
 
-    monkeypatch.setattr(Features, "describe", counting)
+    monkeypatch.setattr(PolicyFeatures, "describe", counting)
     kept = weights()
     assert sum(described) == 64
     monkeypatch.setattr(card_policy, "_MOST_KEPT_BYTES", 0)
