@@ -52,7 +52,7 @@ class CachedKernel(CPUDispatcher):  # type: ignore[misc]
     @cached_property
     def digest(self) -> str:
         """A hash of its code, and of every kernel and constant that this reaches."""
-        vars(self)["digest"] = self._described  # What a kernel that calls itself finds.
+        self.__dict__["digest"] = self._described  # What a kernel that calls itself finds.
         function = self.py_func
         code = list(_described_code(function.__code__, function.__globals__))
         code += [_described(cell.cell_contents) for cell in function.__closure__ or ()]
