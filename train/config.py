@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from kortspil import configs
+from kortspil.agents.lottery import MAX_REPEATS
 from kortspil.envs.catalog import resolve_id, spec_for
 from kortspil.envs.games import MAX_GAMES, MAX_THREADS
 from kortspil.envs.spec import Spec
@@ -60,6 +61,7 @@ class Config(Settings):
     options: dict[str, JsonValue] = Field(default_factory=dict)
     partner: Agents = Field(default_factory=lambda: [SELF])
     opponents: Agents = Field(default_factory=lambda: [SELF])
+    repeats: Annotated[Count, Field(le=MAX_REPEATS)] = 1  # Games in a series with one partner.
     league: League = Field(default_factory=League)
     evaluation: Evaluation = Field(default_factory=Evaluation)
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 10
@@ -69,6 +71,8 @@ class Config(Settings):
     def _check_seats(self) -> Self:
         if self.spec.seats == 1 and {*self.partner, *self.opponents} != {SELF}:
             raise ValueError(f"{self.env} has no partner and no opponents.")
+        if self.spec.seats == 1 and self.repeats > 1:
+            raise ValueError("A series is played with one partner, so repeats is for Partners.")
         return self
 
     @cached_property

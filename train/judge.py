@@ -47,6 +47,7 @@ class Judge:
             config.env_id,
             agent,
             games=games,
+            repeats=config.repeats,
             seed=0,
             stream=stream,
             settings=Training(config.env_id, config.spec.arguments).settings(OURS),

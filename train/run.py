@@ -109,7 +109,15 @@ class Run:
         spec = config.spec
         self._lineup = Lineup(spec, config.partner, config.opponents, config.league.size, trust)
         self._judge = Judge(config, trust)
-        task = Task(config.env_id, spec, config.steps, config.n_envs, self._seed, self._lineup)
+        task = Task(
+            config.env_id,
+            spec,
+            config.steps,
+            config.n_envs,
+            self._seed,
+            self._lineup,
+            config.repeats,
+        )
         self._learner = build_learner(config.learner, task, config.learner_options)
         if stored:
             self._learner.restore(stored.learner)
