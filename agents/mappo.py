@@ -15,6 +15,8 @@ from kortspil.envs.spec import Spec
 from kortspil.errors import InputError, quoted
 from kortspil.settings import Settings
 
+__all__ = ["Architecture"]
+
 KIND = "mappo"
 CARD_POLICY, MLP_POLICY = "CardPolicy", "MlpPolicy"
 _GATES = 3  # Of a GRU, in PyTorch's order: reset, update, new.
@@ -37,10 +39,11 @@ class Details(Architecture):
     """Those of a manifest. The names of policy n's weights begin with `n.`."""
 
     policy_of_seat: list[Annotated[int, Field(ge=0)]]
+    learnt_on_series: bool = False
 
 
 class MappoAgent(RatingAgent):
-    """Each row has a memory, which lasts for a game, or from `begin_series` for a series.
+    """Each row has a memory, which lasts for a game, or for a series if it did in training.
 
     Of several policies a row plays its seat's, or that of `seat` if this is given.
     """
@@ -55,9 +58,8 @@ class MappoAgent(RatingAgent):
         seat: int | None = None,
     ) -> None:
         self.model = read_model(model)
-        self.knows_signs = self.model.spec.action_count > spec.without_signs.action_count
-        super().__init__(spec, seed, deterministic)
-        self.model.require_fit(self.spec)
+        self.model.require_fit(spec)
+        super().__init__(spec, seed, deterministic, self.model.spec)
         self.architecture = details = Details.parse(self.model.manifest.details)
         if len(details.policy_of_seat) != spec.seats:
             raise InputError(f"This model must name a policy for each of {spec.seats} seats.")
@@ -70,27 +72,27 @@ class MappoAgent(RatingAgent):
             for policy in set(self._policy_of_seat.tolist())
         }
         self._memories = np.zeros((1, details.memory), np.float32)
-        self._in_series = np.zeros(1, bool)
 
     def build_policy(self, weights: dict[str, Array]) -> Policy:
-        return _NumpyPolicy(self.spec, self.architecture, weights)
+        return _NumpyPolicy(self.rated_spec, self.architecture, weights)
 
     def begin_series(self, rows: Ints) -> None:
         self._make_room(rows)
-        self._memories[rows], self._in_series[rows] = 0, True
+        self._memories[rows] = 0
 
     def forget(self, rows: Ints) -> None:
-        self._make_room(rows)
-        self._memories[rows[~self._in_series[rows]]] = 0
-
-    def choose(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
-        self._make_room(rows)
-        logits, self._memories[rows] = self._think(observations, masks, rows)
-        return pick_actions(logits, masks, keys, self.deterministic)
+        super().forget(rows)
+        if not self.architecture.learnt_on_series:
+            self.begin_series(rows)
 
     def rate(self, observations: Bytes, masks: Bytes) -> Floats:
         """With what `act` remembers, which stays as it is."""
         return self._think(observations, masks, np.zeros(len(masks), np.int64))[0]
+
+    def _pick(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
+        self._make_room(rows)
+        logits, self._memories[rows] = self._think(observations, masks, rows)
+        return pick_actions(logits, masks, keys, self.deterministic)
 
     def _think(self, observations: Bytes, masks: Bytes, rows: Ints) -> tuple[Floats, Floats]:
         logits, memories = np.zeros(masks.shape, np.float32), self._memories[rows]
@@ -104,7 +106,6 @@ class MappoAgent(RatingAgent):
     def _make_room(self, rows: Ints) -> None:
         if (missing := int(np.max(rows, initial=0)) + 1 - len(self._memories)) > 0:
             self._memories = np.pad(self._memories, ((0, missing), (0, 0)))
-            self._in_series = np.pad(self._in_series, (0, missing))
 
 
 class _NumpyPolicy:
@@ -129,9 +130,8 @@ class _NumpyPolicy:
             return weights[name].T.astype(np.float64)
 
         def layer(name: str, inputs: int, outputs: int) -> tuple[Array, Array]:
-            return weight(name.format("weight"), outputs, inputs), weight(
-                name.format("bias"), outputs
-            )
+            bias = weight(name.format("bias"), outputs)
+            return weight(name.format("weight"), outputs, inputs), bias
 
         self._layers = [
             layer(f"actor.layers.{index}.{{}}", *sizes[index : index + 2])

@@ -63,14 +63,14 @@ class RatingAgent(BatchAgent):
     def choose(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
         if self._direct:
             return self._direct.choose(observations, masks, rows, keys, self._pick)
-        return self._pick(observations, masks, keys)
+        return self._pick(observations, masks, rows, keys)
 
     def scores(self, observation: Bytes, mask: Bytes) -> Floats:
         """The chance that the policy gives each action, or DQN's Q-values."""
         line = self.checked_line(observation, mask)
         return self._direct.scores(*line, self._score) if self._direct else self._score(*line)
 
-    def _pick(self, observations: Bytes, masks: Bytes, keys: Ints) -> Ints:
+    def _pick(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
         return pick_actions(self.rate(observations, masks), masks, keys, self.deterministic)
 
     def _score(self, observations: Bytes, masks: Bytes) -> Floats:

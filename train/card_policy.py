@@ -18,11 +18,11 @@ from kortspil.agents.policy_features import Description, features_for, unseen_ca
 from kortspil.envs.arrays import Array
 from kortspil.envs.spaces import spec_behind
 from kortspil.errors import InputError
+from kortspil.train.logits import IMPOSSIBLE, checked_logits
 
 _DEFAULT_LAYERS = {"pi": [64, 32], "vf": [128, 32]}
 _MOST_KEPT_BYTES = 1 << 28
 _MOST_CALLERS = 4  # Between an algorithm and its policy: SB3's own, and a subclass or two.
-_IMPOSSIBLE = -1e8  # Finite, so that an impossible move adds 0 to the entropy and not NaN.
 
 
 class CardPolicy(MaskableActorCriticPolicy):
@@ -86,8 +86,6 @@ class CardPolicy(MaskableActorCriticPolicy):
         described = self._describe(obs, action_masks)
         self._rollout.keep(self._keys(obs, action_masks), described)
         actions, log_chances = self._legal_moves(described)
-        if log_chances.isnan().any():
-            raise FloatingPointError("CardPolicy's logits are not finite.")
         noise = 0 if deterministic else -torch.empty_like(log_chances).exponential_().log()
         chosen = (log_chances + noise).argmax(1, keepdim=True)
         values = self._values(obs, described)
@@ -99,8 +97,8 @@ class CardPolicy(MaskableActorCriticPolicy):
         kept = self._rollout.find(self._keys(obs, action_masks))
         described = kept or self._describe(obs, action_masks)
         legal, log_chances = self._legal_moves(described)
-        taken = log_chances.masked_fill(legal != actions[:, None], _IMPOSSIBLE).amax(1)
-        entropy = -(log_chances.exp() * log_chances).sum(1)
+        taken = log_chances.masked_fill(legal != actions[:, None], IMPOSSIBLE).amax(1)
+        entropy = -(log_chances.softmax(1) * log_chances).sum(1)
         return self._values(obs, described), taken, entropy
 
     def get_distribution(self, obs: PyTorchObs, action_masks: Any = None) -> MaskableDistribution:
@@ -183,9 +181,10 @@ class CardPolicy(MaskableActorCriticPolicy):
         return self._tensor(actions), self._logits(described, columns, actions.shape).log_softmax(1)
 
     def _logits(self, described: Description, columns: Any, shape: tuple[int, ...]) -> Tensor:
-        table = torch.full(shape, _IMPOSSIBLE, device=self.device)
+        table = torch.full(shape, IMPOSSIBLE, device=self.device)
         places = self._tensor(described.lines), self._tensor(columns)
-        return table.index_put_(places, self.actor(self._tensor(described.moves))[:, 0])
+        logits = checked_logits(self.actor(self._tensor(described.moves))[:, 0])
+        return table.index_put_(places, logits)
 
     def _values(self, obs: Tensor, described: Description) -> Tensor:
         inputs = torch.cat([self._tensor(described.positions), self._unseen(obs)], 1)

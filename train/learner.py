@@ -16,6 +16,7 @@ BUILT_IN = {
     "ppo": "kortspil.train.sb3_learners:PpoLearner",
     "a2c": "kortspil.train.sb3_learners:A2cLearner",
     "dqn": "kortspil.train.sb3_learners:DqnLearner",
+    "mappo": "kortspil.train.mappo:Mappo",
     "value": "kortspil.train.value_learner:ValueLearner",
     "reinforce": "kortspil.train.reinforce:Reinforce",
 }

@@ -58,15 +58,15 @@ class DirectPlay:
         masks: Bytes,
         rows: Ints,
         keys: Ints,
-        policy: Callable[[Bytes, Bytes, Ints], Ints],
+        policy: Callable[[Bytes, Bytes, Ints, Ints], Ints],
     ) -> Ints:
-        """`policy(observations, masks, keys)` is asked only where no plan is under way."""
+        """`policy(observations, masks, rows, keys)` is asked only where no plan is under way."""
         plans, states = self._plans_for(rows), self._blank.repeat(len(rows))
         actions = np.empty(len(rows), np.int64)
         views, allowed = np.empty_like(observations), np.empty_like(masks)
         _look(plans, states, observations, masks, rows, keys, actions, views, allowed)
         if len(lines := np.flatnonzero(actions == NO_ACTION)):
-            actions[lines] = policy(views[lines], allowed[lines], keys[lines])
+            actions[lines] = policy(views[lines], allowed[lines], rows[lines], keys[lines])
             _spell(plans, states, masks, rows, keys, lines, actions)
         return actions
 

@@ -1,8 +1,11 @@
-"""A user's own parts for SB3."""
+"""A user's own parts for SB3 and for mappo."""
 
+import numpy as np
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
+
+from kortspil.train.mappo_network import Inputs, Network
 
 
 class Narrow(BaseFeaturesExtractor):
@@ -17,3 +20,18 @@ class Narrow(BaseFeaturesExtractor):
 class Shallow(MaskableActorCriticPolicy):
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, net_arch=[3], **options)
+
+
+class HandOnly(Network):
+    """For mappo: a linear policy that reads the own hand."""
+
+    def __init__(self, spec, architecture):
+        cards = spec.fields(np.zeros(spec.layout.size))["hands"].shape[1]
+        super().__init__(spec, architecture, position_size=cards)
+        self.actor = nn.Linear(cards, spec.action_count)
+
+    def read(self, observations, masks):
+        return Inputs.of(self.spec.fields(observations)["hands"][:, 0], masks)
+
+    def logits(self, inputs, memories):
+        return self.actor(inputs.positions.float())[inputs.lines, inputs.actions]

@@ -1,0 +1,16 @@
+# MAPPO in self-play: one policy in all four seats, and a critic that reads state().
+env: PartnersSeat-v0
+arguments: {reward: progress}
+steps: 7_000_000
+n_envs: 256
+learner: mappo
+critic: state
+partner: self
+opponents: self
+options:
+  n_steps: 32
+  learning_rate: [2e-3, 0]
+  ent_coef: [0.003, 0]
+  gamma: 0.99
+  gae_lambda: 0.75
+evaluation: {every: 1_750_000, games: 500, final_games: 4000}

@@ -1,0 +1,308 @@
+import ast
+import importlib
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import kortspil
+from kortspil import agents
+from kortspil.agents.mappo import MappoAgent
+from kortspil.agents.model import read_model, shipped_model
+from kortspil.agents.policy import PolicyAgent
+from kortspil.envs.catalog import resolve_id, spec_for
+from kortspil.errors import InputError
+from kortspil.train import Task, mappo, mappo_network, train
+from kortspil.train.lineup import Lineup
+from kortspil.train.mappo import Decisions, Mappo
+from kortspil.train.mappo_models import NetworkAgent
+from tests.train.runs import TINY, TINY_PPO, positions
+from tests.train.toys import Recall, Wages
+
+SHORT, SIGNS = "PartnersShortSeat-v0", "PartnersSignsSeat-v0"
+FOR_TOYS = {"policy": "MlpPolicy", "actor_layers": [16], "critic_layers": [16], "batch_size": 256}
+
+
+def new_learner(env=SHORT, rules=(), seats=("self", "self"), seed=0, repeats=1, **options):
+    spec = spec_for(env, **dict(rules))
+    lineup = Lineup(spec, [seats[0]], [seats[1]])
+    task = Task(resolve_id(env), spec, 10_000, 8, seed, lineup, repeats)
+    return Mappo(task, **{"n_steps": 16, "batch_size": 64} | options)
+
+
+def shaken(learner):
+    """A young policy is nearly uniform and ignores its memory, which would hide a mistake."""
+    noise = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for weights in learner.modules.parameters():
+            weights += 0.1 * torch.randn(weights.shape, generator=noise)
+    return learner
+
+
+def changed(before, after):
+    return {name for name, old in before.weights.items() if (after.weights[name] != old).any()}
+
+
+def scores(agent, observations, masks):
+    return np.array([agent.scores(*line) for line in zip(observations, masks, strict=True)])
+
+
+@pytest.mark.parametrize(("memory", "repeats"), [(0, 1), (16, 1), (16, 2)])
+def test_only_a_memory_recalls_a_cue_also_from_an_earlier_game(memory, repeats):
+    learner = Mappo(Recall(repeats), memory=memory, n_steps=16, learning_rate=0.02, **FOR_TOYS)
+    rates = [learner.learn()["train/win_rate"] for _ in range(50)]
+    recalled = repeats * np.mean(rates[-10:])  # Only a series' last game can be won.
+    assert recalled > 0.95 if memory else 0.45 < recalled < 0.55
+
+
+@pytest.mark.parametrize(("truncates", "value"), [(True, 2), (False, 1.53)])
+def test_a_truncated_game_bootstraps_and_an_ended_one_does_not(truncates, value):
+    """The sum of 1, 1/2, 1/4, … has no end, or else 4, 3, 2 and 1 terms equally often."""
+    options = {"gamma": 0.5, "gae_lambda": 1, "learning_rate": 0.01, "n_steps": 8, "n_epochs": 4}
+    learner = Mappo(toy := Wages(truncates), **FOR_TOYS | options)
+    for _ in range(30):
+        learner.learn()
+    assert learner.last_values(toy.rows) == pytest.approx(value, abs=0.05)
+
+
+@pytest.mark.parametrize("env", [SHORT, "KlondikeDirect-v0"])
+def test_real_games_that_are_truncated_are_learnt_from(env):
+    learner = new_learner(env, memory=4)
+    learner.table.games.limit = 5
+    before, figures = learner.model(), learner.learn()
+    assert learner.task.finished_games().truncated >= 16
+    assert np.isfinite(list(figures.values())).all()
+    assert changed(before, learner.model())
+
+
+@pytest.mark.parametrize("players", [4, 2])
+def test_each_seats_return_is_its_own_teams_result_whoever_moves_last(players):
+    learner = new_learner(rules={"players": players}, gamma=1, gae_lambda=1)
+    results = {}
+    while len(results) < 64:
+        rows, won, truncated = learner.table.play_round()
+        results |= dict(zip(learner.episodes[rows].tolist(), np.where(won, 1, -1), strict=True))
+        learner.rewards += learner.table.rewards.ravel()
+        learner.end_games(rows, truncated)
+    [rollout] = learner.rollouts
+    decisions = Decisions.join([each for each in rollout if isinstance(each, Decisions)])
+    returns, is_known = learner.advantages(rollout, np.zeros(len(decisions.rows), np.float32))
+    assert returns.tolist() == [results.get(each, 0) for each in decisions.episodes.tolist()]
+    assert set(decisions.rows[returns == 1] % 4) == set(decisions.rows[returns == -1] % 4)
+    assert set(decisions.rows[returns == 1] % 4) == {0, 1, 2, 3}
+    assert is_known[returns != 0].all()
+
+
+def test_every_decision_is_described_once_and_learnt_from_in_every_epoch(monkeypatch):
+    learner = new_learner(n_epochs=3, memory=4)
+    [network], read, learnt = learner.networks, [], []
+    describe, losses = network.read, learner.losses
+    monkeypatch.setattr(network, "read", lambda *a: read.append(len(a[0])) or describe(*a))
+    monkeypatch.setattr(learner, "losses", lambda *a: learnt.append(len(a[2])) or losses(*a))
+    for _ in range(3):
+        learner.learn()
+    [[waiting]] = learner.rollouts
+    assert sum(read) == learner.steps == 3 * 16 * 8
+    assert sum(learnt) == 3 * (learner.steps - len(waiting.rows))
+    assert sorted(waiting.rows) == list(range(32))
+
+
+def test_an_update_sees_the_probabilities_that_were_played_memory_included():
+    learner = shaken(new_learner(SIGNS, memory=8, learning_rate=0, batch_size=50))
+    assert max(learner.learn()["train/approx_kl"] for _ in range(3)) < 1e-7
+
+
+@pytest.mark.parametrize(
+    ("env", "options"),
+    [
+        (SHORT, {}),
+        (SIGNS, {"memory": 8}),
+        (SHORT, {"memory": 8, "policy": "MlpPolicy", "share_policy": False}),
+        ("KlondikeDirect-v0", {"memory": 8}),
+    ],
+)
+def test_numpy_plays_as_pytorch_does_memory_included(env, options):
+    model = shaken(new_learner(env, **options)).model()
+    spec, observations, masks = positions(env, count=30)
+    both = [each(spec, 0, model=model, seat=spec.seats - 1) for each in (MappoAgent, NetworkAgent)]
+    at_first = scores(both[0], observations, masks)
+    for line in zip(observations, masks, strict=True):
+        np.testing.assert_allclose(*(each.scores(*line) for each in both), atol=1e-4)
+        assert both[0].act(*line) == both[1].act(*line)
+    assert np.allclose(at_first, scores(both[0], observations, masks)) == ("memory" not in options)
+    both[0].reset()
+    np.testing.assert_array_equal(at_first, scores(both[0], observations, masks))
+
+
+def test_a_memory_that_was_trained_on_series_lasts_for_one():
+    model = shaken(new_learner(SIGNS, memory=8, repeats=2)).model()
+    spec, observations, masks = positions(SIGNS)
+    agent = MappoAgent(spec, model=model)
+    at_first = scores(agent, observations, masks)
+    agent.act(observations[0], masks[0])
+    agent.reset()
+    assert not np.allclose(at_first, scores(agent, observations, masks))
+    agent.begin_series(np.array([0]))
+    np.testing.assert_array_equal(at_first, scores(agent, observations, masks))
+
+
+def test_a_memory_gives_the_same_games_in_any_batch():
+    model = shaken(new_learner(SIGNS, memory=8, repeats=2, share_policy=False)).model()
+    lengths = {
+        kortspil.evaluate(SIGNS, model, opponent="greedy", games=8, repeats=2, batch=n).mean_length
+        for n in (1, 8)
+    }
+    assert len(lengths) == 1
+
+
+@pytest.mark.parametrize(
+    ("seats", "policy_of_seat"),
+    [
+        (("self", "self"), [0, 1, 2, 3]),
+        (("self", "greedy"), [0, 0, 1, 1]),
+        (("greedy", "self"), [0, 1, 0, 2]),
+        (("greedy", "greedy"), [0, 0, 0, 0]),
+    ],
+)
+def test_each_seat_that_it_holds_can_have_a_policy_of_its_own(seats, policy_of_seat):
+    learner = new_learner(seats=seats, share_policy=False)
+    before = learner.model()
+    learner.learn()
+    assert before.manifest.details["policy_of_seat"] == policy_of_seat
+    assert changed(before, learner.model()) >= {
+        f"{policy}.actor.layers.0.weight" for policy in policy_of_seat
+    }
+
+
+def test_a_seat_plays_its_own_policy():
+    model = shaken(new_learner(share_policy=False)).model()
+    spec, observations, masks = positions(SHORT)
+    starts, rows = np.ones(len(masks), bool), 4 * np.arange(len(masks))
+
+    def actions(rows, **seat):
+        agent = MappoAgent(spec, model=model, deterministic=True, **seat)
+        return agent.act_batch(observations, masks, rows, starts).tolist()
+
+    assert actions(rows + 2) == actions(rows, seat=2) != actions(rows)
+
+
+@pytest.mark.parametrize(("critic", "reads_hands"), [("state", True), ("observation", False)])
+def test_hidden_hands_reach_the_critic_of_the_state_and_no_actor(critic, reads_hands, monkeypatch):
+    learners = [shaken(new_learner(critic=critic, n_epochs=1, batch_size=999)) for _ in range(2)]
+    state = learners[1].table.state
+    monkeypatch.setattr(learners[1].table, "state", lambda rows: 0 * state(rows))
+    seeing, blind = (each.learn() for each in learners)
+    assert (seeing["train/value_loss"] != blind["train/value_loss"]) == reads_hands
+    assert seeing["train/entropy"] == blind["train/entropy"]
+
+
+def test_a_restored_learner_has_the_whole_state():
+    first, second = (new_learner(memory=4, seed=seed) for seed in (0, 1))
+    first.learn()
+    assert changed(first.model(), second.model())
+    second.restore(pickle.loads(pickle.dumps(first.state())))
+    assert second.steps == first.steps > 0
+    assert not changed(first.model(), second.model())
+    torch.testing.assert_close(*(each.optimizer.state_dict()["state"] for each in (first, second)))
+    assert second.learn()["train/learning_rate"] == pytest.approx(2e-3 * (1 - 128 / 10_000))
+
+
+def test_it_starts_from_the_shipped_policy_also_with_a_new_memory():
+    learner = new_learner("PartnersSeat-v0", memory=4)
+    learner.start_from(shipped_model("partners-ppo"))
+    spec, *lines = positions("PartnersSeat-v0")
+    ours, shipped = MappoAgent(spec, model=learner.model()), PolicyAgent(spec)
+    np.testing.assert_allclose(scores(ours, *lines), scores(shipped, *lines), atol=1e-6)
+
+
+def test_it_starts_from_its_own_model_and_names_what_does_not_fit():
+    model = shaken(new_learner(memory=4)).model()
+    learner = new_learner(memory=4, seed=1)
+    learner.start_from(model)
+    assert not changed(model, learner.model())
+    new_learner(SIGNS, memory=4, critic="observation").start_from(model)
+    with pytest.raises(InputError, match=r"Set options\.actor_layers and options\.memory"):
+        new_learner(memory=5).start_from(model)
+    with pytest.raises(InputError, match="policy is 'CardPolicy', not 'MlpPolicy'"):
+        new_learner(memory=4, policy="MlpPolicy").start_from(model)
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"memroy": 4}, "Did you mean 'memory'"),
+        ({"memory": -1}, "memory"),
+        ({"learning_rate": [1, 2, 3]}, "learning_rate"),
+        ({"device": "cuda:99"}, "options.device: PyTorch cannot use 'cuda:99'"),
+        ({"device": "abacus"}, "options.device"),
+        ({"policy": "Card"}, "Unknown policy"),
+        ({"policy": "tests.train.networks:Shallow"}, "must be a subclass of"),
+        ({"env": "klondike", "critic": "state"}, "Only Partners has a state"),
+    ],
+)
+def test_a_wrong_option_is_named(options, problem):
+    with pytest.raises(InputError, match=problem):
+        new_learner(**options)
+
+
+@pytest.mark.parametrize(
+    ("config", "overrides"),
+    [
+        ("klondike-quick", {"learner": "mappo"}),
+        ("partners-mappo", {"partner": ["self", "greedy"], "opponents": ["past", "heuristic"]}),
+    ],
+)
+def test_a_run_leaves_an_agent_and_its_seed_repeats_it(config, overrides, tmp_path):
+    one, two = (train(config, tmp_path / name, overrides=TINY_PPO | overrides) for name in "ab")
+    assert one.results["best"]["illegal_moves"] == 0
+    assert not changed(read_model(one.folder), read_model(two.folder))
+
+
+def test_a_few_seconds_of_self_play_beat_random_play(tmp_path):
+    few = {"evaluation.final_games": 60, "evaluation.opponent": "random", "env": SHORT}
+    overrides = TINY | few | {"steps": 20_000, "n_envs": 32}
+    results = train("partners-mappo", tmp_path, overrides=overrides).results
+    assert results["best"]["interval"][0] > 0.7
+
+
+def test_a_users_network_trains_and_its_folder_needs_trust(tmp_path):
+    own = {"policy": "tests.train.networks:HandOnly", "options.memory": 4}
+    result = train("partners-mappo", tmp_path, overrides=TINY_PPO | own)
+    with pytest.raises(InputError, match="--trust"):
+        agents.load(tmp_path, "partners")
+    again = kortspil.evaluate("partners", tmp_path, opponent="greedy", games=4, trust=True)
+    assert (again.mean_length, again.illegal_moves) == (result.results["best"]["mean_length"], 0)
+
+
+def test_copies_of_its_two_files_train(tmp_path, monkeypatch):
+    for module, name in [(mappo, "my_mappo"), (mappo_network, "my_networks")]:
+        (tmp_path / f"{name}.py").write_text(Path(module.__file__).read_text())
+    monkeypatch.syspath_prepend(tmp_path)
+    copies = {"learner": "my_mappo:Mappo", "policy": "my_networks:CardNetwork"}
+    result = train("partners-mappo", tmp_path / "run", overrides=TINY_PPO | copies)
+    assert read_model(result.folder).manifest.details["policy"] == copies["policy"]
+
+
+@pytest.mark.parametrize("module", [mappo, mappo_network])
+def test_the_files_to_copy_import_only_public_names(module):
+    nodes = ast.walk(ast.parse(Path(module.__file__).read_text()))
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    ours = [(each.module, name.name) for each in imports for name in each.names]
+    ours = [(source, name) for source, name in ours if source.startswith("kortspil")]
+    assert ours
+    for source, name in ours:
+        assert name in importlib.import_module(source).__all__, source
+
+
+@pytest.mark.slow
+def test_its_model_plays_without_pytorch(tmp_path):
+    train("partners-mappo", tmp_path, overrides=TINY_PPO | {"options.memory": 4})
+    program = (
+        "import sys; sys.modules['torch'] = None; import kortspil;"
+        "print(kortspil.evaluate('partners', sys.argv[1], opponent='greedy', games=2).games)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, tmp_path]).split() == [b"2"]
