@@ -46,6 +46,7 @@ MODEL_KINDS = {
         "ppo": ModelKind("kortspil.agents.policy:PolicyAgent"),
         "mappo": ModelKind("kortspil.agents.mappo:MappoAgent"),
         "value": ModelKind("kortspil.agents.klondike.value:ValueAgent"),
+        "master": ModelKind("kortspil.agents.klondike.master:MasterNetworkAgent"),
         SB3_KIND: ModelKind(SB3_AGENT, needs_trust=True),
     },
     "partners": {

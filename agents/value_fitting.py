@@ -61,8 +61,8 @@ class Adam:
             rows = np.flatnonzero(used)
             _step_rows(network, moments, rows, self._updates, rate, self.weight_decay)
             self._updates[-1] += 1
-            heads = (each.head.view(np.float32) for each in (network, *moments))
-            _step(*heads, self._updates[-1], rate * _HEAD_RATE)
+            head, slope, mean, square = (each.head.view(np.float32) for each in (network, *moments))
+            _step(head, slope, mean, square, self._updates[-1], rate * _HEAD_RATE)
             met |= used
         return squares / max(len(order), 1)
 

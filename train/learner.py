@@ -18,6 +18,7 @@ BUILT_IN = {
     "dqn": "kortspil.train.sb3_learners:DqnLearner",
     "mappo": "kortspil.train.mappo:Mappo",
     "value": "kortspil.train.value_learner:ValueLearner",
+    "search": "kortspil.train.search_learner:SearchLearner",
     "reinforce": "kortspil.train.reinforce:Reinforce",
 }
 _METHODS = ("learn", "model", "state", "restore")

@@ -45,9 +45,9 @@ PROSPECTS = record_dtype(Prospects)
     PLACES,
 ) = range(13)
 # The same more roughly: founded, unseen, out of reach, in reach, in a run, and a base.
-_ROUGH = np.array([0, 1, 2, 2, 3, 3, 4, 4, 5, 5, 5, 5])
-_ROUGH_PLACES = 6
-_ROUGH_PAIRS = _ROUGH_PLACES * (_ROUGH_PLACES + 1) // 2
+ROUGH = np.array([0, 1, 2, 2, 3, 3, 4, 4, 5, 5, 5, 5])
+ROUGH_PLACES = 6
+ROUGH_PAIRS = ROUGH_PLACES * (ROUGH_PLACES + 1) // 2
 # Where another card lies, as a talon card sees it.
 _GONE, _HIDDEN, _BURIED, _OPEN, _EARLIER, _LATER, _RELATIONS = range(7)
 _RELATION = np.array([_GONE, _HIDDEN] + 4 * [_EARLIER] + 3 * [_BURIED, _OPEN])
@@ -55,30 +55,30 @@ _RELATION_PAIRS = _RELATIONS * (_RELATIONS + 1) // 2
 
 _GAPS = 4
 _PARENTS = 2
-_DRAW_OFFSETS = 3
+DRAW_OFFSETS = 3
 _TALON_PARTS = 4
 _TALON_PART = 6
-_RANK_BANDS = np.array([0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3])
-_BANDS = 4
-_DEPTHS = 7
+RANK_BANDS = np.array([0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 2, 3])
+BANDS = 4
+DEPTHS = 7
 _RUN_LENGTHS = np.array([0, 1, 2, 3, 3, 4, 4, 4, 4, 4, 4, 4, 4, 4])
 _LENGTHS = 5
-_HIDDEN_TOTALS = 22
-_TALON_SIZES = 25
-_FEW = 4
+HIDDEN_TOTALS = 22
+TALON_SIZES = 25
+FEW = 4
 
 # Each kind of feature is a table, with these axes.
 _TABLES = {
     "card": (RANKS, PLACES, _GAPS, DELAYS, _PARENTS + 1),
-    "pair": (RANKS, _ROUGH_PAIRS, _ROUGH_PAIRS),
-    "talon_run": (_TALON_PARTS, _DRAW_OFFSETS, _DRAW_OFFSETS + 1, DELAYS, DELAYS + 1, DELAYS + 1),
-    "talon_order": (_BANDS, _DRAW_OFFSETS, _TALON_PARTS, _RELATIONS, _RELATION_PAIRS),
-    "column": (_DEPTHS, RANKS, _LENGTHS, DELAYS),
-    "suit": (RANKS, _ROUGH_PLACES, _ROUGH_PLACES, _ROUGH_PLACES),
-    "turns": (_HIDDEN_TOTALS, _FEW, _FEW, _FEW),
-    "room": (_FEW, SUITS + 1, SUITS + 1, _FEW),
-    "talon": (_TALON_SIZES, _FEW, _FEW),
-    "passes": (_FEW, _TALON_SIZES),
+    "pair": (RANKS, ROUGH_PAIRS, ROUGH_PAIRS),
+    "talon_run": (_TALON_PARTS, DRAW_OFFSETS, DRAW_OFFSETS + 1, DELAYS, DELAYS + 1, DELAYS + 1),
+    "talon_order": (BANDS, DRAW_OFFSETS, _TALON_PARTS, _RELATIONS, _RELATION_PAIRS),
+    "column": (DEPTHS, RANKS, _LENGTHS, DELAYS),
+    "suit": (RANKS, ROUGH_PLACES, ROUGH_PLACES, ROUGH_PLACES),
+    "turns": (HIDDEN_TOTALS, FEW, FEW, FEW),
+    "room": (FEW, SUITS + 1, SUITS + 1, FEW),
+    "talon": (TALON_SIZES, FEW, FEW),
+    "passes": (FEW, TALON_SIZES),
 }
 _STARTS = np.cumsum([0, *map(math.prod, _TABLES.values())]).tolist()
 (_CARD, _PAIR, _RUN, _ORDER, _COLUMN, _SUIT, _TURNS, _ROOM, _TALON, _PASSES, FEATURE_COUNT) = (
@@ -89,7 +89,7 @@ MAX_ACTIVE = DECK + DECK // 2 + 2 * MAX_TALON + MAX_COLUMNS + SUITS + _WHOLE_GAM
 _PADDED_DECK = DECK + 3 * SUITS
 
 
-class _Survey:
+class Survey:
     """Where each card lies. Past the kings come cards that count as founded."""
 
     places: Annotated[Bytes, np.int8, _PADDED_DECK]
@@ -97,13 +97,21 @@ class _Survey:
     delays: Annotated[Bytes, np.int8, _PADDED_DECK]
 
 
-_SURVEY = record_dtype(_Survey)
+SURVEY = record_dtype(Survey)
 
 
 @kernel
 def list_features(state: State, seen: int, features: Features) -> int:
     """Writes the features of a position with `seen` known talon cards, and returns how many."""
-    survey, prospects = stack_array(1, _SURVEY)[0], stack_array(1, PROSPECTS)[0]
+    survey, prospects = stack_array(1, SURVEY)[0], stack_array(1, PROSPECTS)[0]
+    return describe(state, seen, prospects, survey, features)
+
+
+@kernel
+def describe(
+    state: State, seen: int, prospects: Prospects, survey: Survey, features: Features
+) -> int:
+    """`list_features`, which here leaves its prospects and survey for further features."""
     find_prospects(state, seen, prospects)
     _survey(state, seen, prospects, survey)
     count = _add_cards(state, survey, features, 0)
@@ -115,13 +123,13 @@ def list_features(state: State, seen: int, features: Features) -> int:
 
 
 @kernel
-def _unordered(first: int, second: int) -> int:
+def unordered(first: int, second: int) -> int:
     high = max(first, second)
     return high * (high + 1) // 2 + min(first, second)
 
 
 @kernel
-def _survey(state: State, seen: int, prospects: Prospects, survey: _Survey) -> None:
+def _survey(state: State, seen: int, prospects: Prospects, survey: Survey) -> None:
     survey.places[DECK:] = FOUNDED
     survey.talon_indices[:] = 0
     for card in range(DECK):
@@ -143,7 +151,7 @@ def _survey(state: State, seen: int, prospects: Prospects, survey: _Survey) -> N
 
 
 @kernel
-def _add_cards(state: State, survey: _Survey, features: Features, count: int) -> int:
+def _add_cards(state: State, survey: Survey, features: Features, count: int) -> int:
     """Each card: rank, place, distance to its foundation, delay, and its unseen parents."""
     for card in range(DECK):
         rank, place, above = rank_of(card), survey.places[card], card + SUITS
@@ -156,83 +164,86 @@ def _add_cards(state: State, survey: _Survey, features: Features, count: int) ->
 
 
 @kernel
-def _add_pairs(survey: _Survey, features: Features, count: int) -> int:
+def _add_pairs(survey: Survey, features: Features, count: int) -> int:
     """Each rank and colour: where its two cards lie, and where the two that they go on."""
     for first_suit in range(2):
         parents = 0
         for rank in range(RANKS - 1, -1, -1):
             card = card_from(rank, first_suit ^ (rank & 1))
-            pair = _unordered(_ROUGH[survey.places[card]], _ROUGH[survey.places[card ^ 3]])
-            features[count] = _PAIR + (rank * _ROUGH_PAIRS + pair) * _ROUGH_PAIRS + parents
+            pair = unordered(ROUGH[survey.places[card]], ROUGH[survey.places[card ^ 3]])
+            features[count] = _PAIR + (rank * ROUGH_PAIRS + pair) * ROUGH_PAIRS + parents
             count += pair != 0
             parents = pair
     return count
 
 
 @kernel
-def _relation(survey: _Survey, other: int, index: int) -> int:
+def _relation(survey: Survey, other: int, index: int) -> int:
     relation = int(_RELATION[survey.places[other]])
     return relation + ((relation == _EARLIER) & int(survey.talon_indices[other] > index))
 
 
 @kernel
-def _add_talon(state: State, seen: int, survey: _Survey, features: Features, count: int) -> int:
+def _add_talon(state: State, seen: int, survey: Survey, features: Features, count: int) -> int:
     """Each talon card: how it falls in the draws, with the next two; and what it waits for."""
     next_delay, after_next = DELAYS, DELAYS
     for index in range(seen - 1, -1, -1):
         card = state.talon[index]
         part, delay = min(index // _TALON_PART, _TALON_PARTS - 1), survey.delays[card]
-        offset, offset_now = _offset(state, index + 1), _offset(state, index + 1 - state.waste_size)
-        cell = ((part * _DRAW_OFFSETS + offset) * (_DRAW_OFFSETS + 1) + offset_now) * DELAYS + delay
+        offset, offset_now = (
+            draw_offset(state, index + 1),
+            draw_offset(state, index + 1 - state.waste_size),
+        )
+        cell = ((part * DRAW_OFFSETS + offset) * (DRAW_OFFSETS + 1) + offset_now) * DELAYS + delay
         features[count] = _RUN + (cell * (DELAYS + 1) + next_delay) * (DELAYS + 1) + after_next
         next_delay, after_next = delay, next_delay
 
         above = card + SUITS
         below = _relation(survey, card - SUITS, index)  # For an ace, this wraps to a founded card.
-        parents = _unordered(
+        parents = unordered(
             _relation(survey, above ^ 1, index), _relation(survey, above ^ 2, index)
         )
-        cell = (_RANK_BANDS[rank_of(card)] * _DRAW_OFFSETS + offset) * _TALON_PARTS + part
+        cell = (RANK_BANDS[rank_of(card)] * DRAW_OFFSETS + offset) * _TALON_PARTS + part
         features[count + 1] = _ORDER + (cell * _RELATIONS + below) * _RELATION_PAIRS + parents
         count += 2
     return count
 
 
 @kernel
-def _offset(state: State, distance: int) -> int:
-    """How far past the top of a draw a card lies, or `_DRAW_OFFSETS` if it is drawn already."""
+def draw_offset(state: State, distance: int) -> int:
+    """How far past the top of a draw a card lies, or `DRAW_OFFSETS` if it is drawn already."""
     if distance < 0:
-        return _DRAW_OFFSETS
-    return distance % _DRAW_OFFSETS if state.draw == _DRAW_OFFSETS else distance & (state.draw - 1)
+        return DRAW_OFFSETS
+    return distance % DRAW_OFFSETS if state.draw == DRAW_OFFSETS else distance & (state.draw - 1)
 
 
 @kernel
-def _add_columns(state: State, survey: _Survey, features: Features, count: int) -> int:
+def _add_columns(state: State, survey: Survey, features: Features, count: int) -> int:
     """Each column: its face-down cards, its base's rank and delay, and the length of its run."""
     for column in range(state.column_count):
         depth = state.face_down[column]
         length = state.heights[column] - depth
         base = state.columns[column, depth]
         rank, delay = (rank_of(base), int(survey.delays[base])) if length else (0, 0)
-        cell = (min(depth, _DEPTHS - 1) * RANKS + rank) * _LENGTHS + _RUN_LENGTHS[length]
+        cell = (min(depth, DEPTHS - 1) * RANKS + rank) * _LENGTHS + _RUN_LENGTHS[length]
         features[count + column] = _COLUMN + cell * DELAYS + delay
     return count + state.column_count
 
 
 @kernel
-def _add_suits(state: State, survey: _Survey, features: Features, count: int) -> int:
+def _add_suits(state: State, survey: Survey, features: Features, count: int) -> int:
     """Each foundation: its height, and where its next three cards lie."""
     for suit in range(SUITS):
         cell = height = min(state.foundations[suit, 0], RANKS - 1)
         for rank in range(height, height + 3):
-            cell = cell * _ROUGH_PLACES + _ROUGH[survey.places[card_from(rank, suit)]]
+            cell = cell * ROUGH_PLACES + ROUGH[survey.places[card_from(rank, suit)]]
         features[count + suit] = _SUIT + cell
     return count + SUITS
 
 
 @kernel
-def _few(cards: int) -> int:
-    return min(count_bits(cards), _FEW - 1)
+def few(cards: int) -> int:
+    return min(count_bits(cards), FEW - 1)
 
 
 @kernel
@@ -249,21 +260,21 @@ def _add_whole_game(
             bases |= 1 << state.columns[column, depth]
             deep_bases |= (depth > 0) << state.columns[column, depth]
     now, soon, later = prospects.movable[0], prospects.movable[1], prospects.movable[2]
-    cell = min(hidden, _HIDDEN_TOTALS - 1) * _FEW + _few(deep_bases & now)
-    cell = (cell * _FEW + _few(deep_bases & soon & ~now)) * _FEW + _few(deep_bases & later & ~soon)
+    cell = min(hidden, HIDDEN_TOTALS - 1) * FEW + few(deep_bases & now)
+    cell = (cell * FEW + few(deep_bases & soon & ~now)) * FEW + few(deep_bases & later & ~soon)
     features[count] = _TURNS + cell
 
     placed, waiting = count_bits(KINGS & bases & ~deep_bases), count_bits(KINGS & deep_bases)
-    cell = (min(empty, _FEW - 1) * (SUITS + 1) + placed) * (SUITS + 1) + waiting
-    features[count + 1] = _ROOM + cell * _FEW + min(turning // 2, _FEW - 1)
+    cell = (min(empty, FEW - 1) * (SUITS + 1) + placed) * (SUITS + 1) + waiting
+    features[count + 1] = _ROOM + cell * FEW + min(turning // 2, FEW - 1)
 
-    size = min(state.talon_size, _TALON_SIZES - 1)
-    cell = size * _FEW + _few(prospects.in_reach & now)
+    size = min(state.talon_size, TALON_SIZES - 1)
+    cell = size * FEW + few(prospects.in_reach & now)
     features[count + 2] = (
-        _TALON + cell * _FEW + min(count_bits(prospects.talon & ~later) // 3, _FEW - 1)
+        _TALON + cell * FEW + min(count_bits(prospects.talon & ~later) // 3, FEW - 1)
     )
 
     passes = 0 if state.max_passes == UNLIMITED else state.max_passes - state.pass_number + 1
-    undrawn = min(state.talon_size - state.waste_size, _TALON_SIZES - 1)
-    features[count + 3] = _PASSES + min(passes, _FEW - 1) * _TALON_SIZES + undrawn
+    undrawn = min(state.talon_size - state.waste_size, TALON_SIZES - 1)
+    features[count + 3] = _PASSES + min(passes, FEW - 1) * TALON_SIZES + undrawn
     return count + _WHOLE_GAME_FEATURES - (passes == 0)

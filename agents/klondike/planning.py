@@ -7,8 +7,6 @@ from typing import Annotated
 
 import numpy as np
 
-from kortspil.agents.klondike.features import list_features
-from kortspil.agents.value_network import Features, Network, evaluate
 from kortspil.envs.arrays import Array, Bytes, Ints, record_dtype
 from kortspil.envs.chance import derive
 from kortspil.envs.intrinsics import stack_array
@@ -16,7 +14,7 @@ from kortspil.envs.kernel import kernel
 from kortspil.envs.klondike.actions import DRAW_ACTION, action_of
 from kortspil.envs.klondike.forced_moves import forced_move
 from kortspil.envs.klondike.plain_moves import MAX_PLAIN_MOVES, spell_out
-from kortspil.envs.klondike.rules import is_won, play, play_without_turning, seen_in_talon
+from kortspil.envs.klondike.rules import play, play_without_turning, seen_in_talon
 from kortspil.envs.klondike.state import (
     DRAW,
     FOUNDATION,
@@ -81,15 +79,6 @@ def tidy(state: State) -> int:
         column = play_without_turning(state, move)
         move = forced_move(state)
     return column
-
-
-@kernel
-def appraise(network: Network, state: State, seen: int, features: Features) -> tuple[float, int]:
-    """An afterstate's chance of winning, and how many features it has: none if it is won."""
-    if is_won(state):
-        return 1.0, 0
-    count = list_features(state, min(seen, seen_in_talon(state)), features)
-    return evaluate(network, features[:count]), count
 
 
 @kernel

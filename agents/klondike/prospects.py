@@ -26,6 +26,10 @@ class Prospects:
     founded: Annotated[int, np.int64]
     talon: Annotated[int, np.int64]
     in_reach: Annotated[int, np.int64]
+    face_up: Annotated[int, np.int64]
+    tops: Annotated[int, np.int64]
+    bases: Annotated[int, np.int64]  # The lowest face-up card of each column.
+    bottoms: Annotated[int, np.int64]  # The bases with no face-down card below them.
 
 
 @kernel
@@ -40,7 +44,7 @@ def delay_of(prospects: Prospects, card: int) -> int:
 
 
 @kernel
-def _matching_suits(state: State, cards: int) -> int:
+def matching_suits(state: State, cards: int) -> int:
     """The cards of the same ranks in the suits that these build with."""
     step_one = (cards & _EVEN_SUITS) << 1 | cards >> 1 & _EVEN_SUITS
     step_two = (cards & _LOW_SUITS) << 2 | cards >> 2 & _LOW_SUITS
@@ -67,6 +71,8 @@ def find_prospects(state: State, seen: int, prospects: Prospects) -> None:
             bases |= base
             bottoms |= base * (state.face_down[column] == 0)
     to_columns, to_foundations = wanted_by_columns(state), wanted_by_foundations(state)
+    prospects.face_up, prospects.tops = face_up, exposed
+    prospects.bases, prospects.bottoms = bases, bottoms
     covered = face_up & ~exposed
     prospects.movable[NOW] = to_columns | to_foundations & ~covered
 
@@ -74,11 +80,39 @@ def find_prospects(state: State, seen: int, prospects: Prospects) -> None:
         at_hand, before = in_reach if delay == SOON else talon, -1
         while before != to_columns + to_foundations + exposed:
             before = to_columns + to_foundations + exposed
-            founded = to_foundations & (exposed | at_hand)
-            moved = face_up & (to_columns | founded)
-            exposed |= face_up & _matching_suits(state, moved & ~bases) << SUITS
-            to_foundations |= founded << SUITS & ALL_CARDS
-            to_columns |= _matching_suits(state, at_hand & to_columns | exposed) >> SUITS
-            if moved & bottoms & (founded | ~state.starters):
-                to_columns |= state.starters
-        prospects.movable[delay] = to_columns | to_foundations & (exposed | ~face_up)
+            to_columns, to_foundations, exposed = play_all(
+                state, prospects, at_hand, to_columns, to_foundations, exposed
+            )
+        prospects.movable[delay] = with_a_place(prospects, to_columns, to_foundations, exposed)
+
+
+@kernel
+def play_all(
+    state: State,
+    prospects: Prospects,
+    at_hand: int,
+    to_columns: int,
+    to_foundations: int,
+    exposed: int,
+) -> tuple[int, int, int]:
+    """One round of the easier game, with these talon cards at hand. It widens the last three."""
+    founded = to_foundations & (exposed | at_hand)
+    moved = prospects.face_up & (to_columns | founded)
+    exposed |= prospects.face_up & matching_suits(state, moved & ~prospects.bases) << SUITS
+    to_foundations |= founded << SUITS & ALL_CARDS
+    to_columns |= matching_suits(state, at_hand & to_columns | exposed) >> SUITS
+    if moved & prospects.bottoms & (founded | ~state.starters):
+        to_columns |= state.starters
+    return to_columns, to_foundations, exposed
+
+
+@kernel
+def with_a_place(prospects: Prospects, to_columns: int, to_foundations: int, exposed: int) -> int:
+    return to_columns | to_foundations & (exposed | ~prospects.face_up)
+
+
+@kernel
+def telling_waste_size(state: State) -> int:
+    """With unlimited passes, a waste of whole draws leaves the same cards in reach as none."""
+    is_level = state.waste_size % state.draw == 0 or state.waste_size == state.talon_size
+    return 0 if is_level else int(state.waste_size)

@@ -4,9 +4,9 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from kortspil.agents.klondike.features import MAX_ACTIVE
-from kortspil.agents.klondike.planning import appraise, fingerprint, play_and_tidy, tidy
-from kortspil.agents.value_network import Network
+from kortspil.agents.klondike.appraisal import Evaluator, value_of
+from kortspil.agents.klondike.planning import fingerprint, play_and_tidy, tidy
+from kortspil.agents.klondike.prospects import telling_waste_size
 from kortspil.envs.arrays import Array, Ints, record_dtype
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
@@ -44,7 +44,7 @@ def new_tree(expansions: int) -> Tree:
 
 
 @kernel
-def search(network: Network, tree: Tree, margin: float) -> int:
+def search(evaluator: Evaluator, tree: Tree, margin: float) -> int:
     """Grows a tree from its root state, and returns its size. Its leaves are the possible plans.
 
     It stops early once no open node comes within `margin` of the best plan that turns a card.
@@ -54,7 +54,7 @@ def search(network: Network, tree: Tree, margin: float) -> int:
     root.key, root.parent, root.is_leaf, root.value = 0, NO_NODE, True, 1.0
     root.turning = tidy(states[ROOT])
     if root.turning != NO_COLUMN or is_won(states[ROOT]):
-        root.value = _value_of(network, states[ROOT])
+        root.value = value_of(evaluator, states[ROOT], key_of(states[ROOT]))
         return 1
     size = 1
     for _ in range(expansions):
@@ -69,17 +69,13 @@ def search(network: Network, tree: Tree, margin: float) -> int:
             break
         if size + MAX_MOVES > len(nodes) or is_won(states[best_open]):
             break
-        size = _expand(network, nodes, states, best_open, size)
+        size = _expand(evaluator, tree, best_open, size)
     return size
 
 
 @kernel
-def _value_of(network: Network, state: State) -> float:
-    return appraise(network, state, state.talon_size, stack_array(MAX_ACTIVE, np.int32))[0]
-
-
-@kernel
-def _expand(network: Network, nodes: Array, states: Array, parent: int, size: int) -> int:
+def _expand(evaluator: Evaluator, tree: Tree, parent: int, size: int) -> int:
+    nodes, states = tree.nodes, tree.states
     moves = stack_array(MAX_MOVES, np.int64)
     nodes[parent].is_leaf = False
     for move in moves[: list_moves(states[parent], moves)]:
@@ -89,16 +85,14 @@ def _expand(network: Network, nodes: Array, states: Array, parent: int, size: in
         child.key = key_of(states[size])
         if not _is_known(nodes, size):
             child.parent, child.move, child.is_leaf = parent, move, True
-            child.value = _value_of(network, states[size])
+            child.value = value_of(evaluator, states[size], child.key)
             size += 1
     return size
 
 
 @kernel
 def key_of(state: State) -> int:
-    # A waste of whole draws leaves the same cards in reach as no waste at all.
-    is_level = state.waste_size % state.draw == 0 or state.waste_size == state.talon_size
-    return fingerprint(state, 0 if is_level else state.waste_size)
+    return fingerprint(state, telling_waste_size(state))
 
 
 @kernel

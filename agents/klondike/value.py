@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from kortspil.agents.afterstate import AfterstateAgent, Decisions
-from kortspil.agents.klondike.features import FEATURE_COUNT, MAX_ACTIVE
+from kortspil.agents.klondike import features as basic
+from kortspil.agents.klondike.appraisal import Evaluator, appraise
+from kortspil.agents.klondike.master_features import MAX_ACTIVE
 from kortspil.agents.klondike.planning import (
     NO_ACTION,
     PLAN,
-    appraise,
     begin_plan,
     copy_for_planning,
     first_action,
@@ -19,7 +20,6 @@ from kortspil.agents.klondike.planning import (
     with_plans_for,
 )
 from kortspil.agents.model import Model
-from kortspil.agents.value_network import Network
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.chance import below, pick_legal, uniform
 from kortspil.envs.intrinsics import stack_array
@@ -27,7 +27,7 @@ from kortspil.envs.kernel import kernel
 from kortspil.envs.klondike.games import KlondikeSpec
 from kortspil.envs.klondike.observation import restore
 from kortspil.envs.klondike.rules import list_moves, seen_in_talon
-from kortspil.envs.klondike.state import MAX_MOVES, STATE, State, blank_state
+from kortspil.envs.klondike.state import MAX_MOVES, NO_COLUMN, STATE, State, blank_state
 from kortspil.errors import InputError
 
 _EXPLORE_DRAW, _MOVE_DRAW = range(2)
@@ -37,8 +37,9 @@ class ValueAgent(AfterstateAgent):
     """Looks one move deep. In `Klondike-v0` it looks through the stock, then draws to its card."""
 
     spec: KlondikeSpec
-    feature_count = FEATURE_COUNT
-    max_active = MAX_ACTIVE
+    feature_count = basic.FEATURE_COUNT
+    max_active = basic.MAX_ACTIVE
+    turning_bonus = 0.0  # Added to the log-odds, roughly, of a move that turns a card.
 
     def __init__(
         self, spec: KlondikeSpec, seed: int | None = None, model: Model | Path | str | None = None
@@ -49,10 +50,14 @@ class ValueAgent(AfterstateAgent):
             raise InputError(
                 f"This network cannot play decks={rules.decks}, max_passes={rules.max_passes}: "
                 f"it learnt decks={trained['decks']}, max_passes={trained['max_passes']}. "
-                "The config klondike-value trains one for any rules."
+                f"The config klondike-{self.kind} trains one for other rules."
             )
         self._state = blank_state(spec.rules)
         self._plans = np.zeros(0, PLAN)
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.network)
 
     def forget(self, rows: Ints) -> None:
         self._plans_for(rows)["length"][rows] = 0
@@ -62,7 +67,16 @@ class ValueAgent(AfterstateAgent):
     ) -> None:
         plans = self._plans_for(rows)
         _decide(
-            self.network, self._state, plans, observations, masks, rows, keys, self.exploration, out
+            self.evaluator,
+            self._state,
+            plans,
+            observations,
+            masks,
+            rows,
+            keys,
+            self.exploration,
+            self.turning_bonus,
+            out,
         )
 
     def scores(self, observation: Bytes, mask: Bytes) -> Floats:
@@ -72,7 +86,7 @@ class ValueAgent(AfterstateAgent):
         state = self._state[0]
         restore(state, observations[0], 0)
         if not must_look_first(state):
-            _score(self.network, state, scores)
+            _score(self.evaluator, state, self.turning_bonus, scores)
         routine = routine_action(np.zeros(1, PLAN)[0], state, masks[0])
         if routine == NO_ACTION:
             self._revise(scores)
@@ -90,7 +104,7 @@ class ValueAgent(AfterstateAgent):
 
 @kernel
 def _decide(
-    network: Network,
+    evaluator: Evaluator,
     states: Array,
     plans: Array,
     observations: Bytes,
@@ -98,6 +112,7 @@ def _decide(
     rows: Ints,
     keys: Ints,
     exploration: float,
+    bonus: float,
     out: Decisions,
 ) -> None:
     state = states[0]
@@ -106,42 +121,47 @@ def _decide(
         key, mask = keys[line], masks[line]
         restore(state, observations[line], key)
         action = routine_action(plans[row], state, mask)
-        count = _weigh_moves(network, state, moves, values) if action == NO_ACTION else 0
+        count = _weigh_moves(evaluator, state, bonus, moves, values) if action == NO_ACTION else 0
         if count:
             best = chosen = int(np.argmax(values[:count]))
             if uniform(key, _EXPLORE_DRAW) < exploration:
                 chosen = below(key, _MOVE_DRAW, count)
             out.best[line] = values[best]
             out.values[line], out.counts[line] = _weigh(
-                network, state, moves[chosen], out.features[line]
+                evaluator, state, bonus, moves[chosen], out.features[line]
             )
             action = begin_plan(plans[row], state, moves[chosen : chosen + 1], mask)
         out.actions[line] = pick_legal(mask, key) if action == NO_ACTION else action
 
 
 @kernel
-def _weigh(network: Network, state: State, move: int, features: Array) -> tuple[float, int]:
+def _weigh(
+    evaluator: Evaluator, state: State, bonus: float, move: int, features: Array
+) -> tuple[float, int]:
     after = stack_array(1, STATE)
     copy_for_planning(state, after, 0)
     seen = seen_in_talon(state)
-    play_and_tidy(after[0], move)
-    return appraise(network, after[0], seen, features)
+    turns_a_card = play_and_tidy(after[0], move) != NO_COLUMN
+    chance, count = appraise(evaluator, after[0], seen, features)
+    return chance + turns_a_card * bonus * chance * (1 - chance), count
 
 
 @kernel
-def _weigh_moves(network: Network, state: State, moves: Ints, values: Floats) -> int:
+def _weigh_moves(
+    evaluator: Evaluator, state: State, bonus: float, moves: Ints, values: Floats
+) -> int:
     """Lists the planning moves with their values, and returns how many there are."""
     planning, features = stack_array(1, STATE), stack_array(MAX_ACTIVE, np.int32)
     copy_for_planning(state, planning, 0)
     count = list_moves(planning[0], moves)
     for index in range(count):
-        values[index] = _weigh(network, state, moves[index], features)[0]
+        values[index] = _weigh(evaluator, state, bonus, moves[index], features)[0]
     return count
 
 
 @kernel
-def _score(network: Network, state: State, scores: Floats) -> None:
+def _score(evaluator: Evaluator, state: State, bonus: float, scores: Floats) -> None:
     moves, values = stack_array(MAX_MOVES, np.int64), stack_array(MAX_MOVES, np.float32)
-    for index in range(_weigh_moves(network, state, moves, values)):
+    for index in range(_weigh_moves(evaluator, state, bonus, moves, values)):
         action = first_action(state, moves[index : index + 1])
         scores[action] = max(scores[action], values[index])

@@ -1,0 +1,135 @@
+"""Learning from search: a game's teacher plays with look-ahead, and the network learns from it."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple, Protocol
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from kortspil.agents import value_network
+from kortspil.agents.afterstate import KIND, MASTER_KIND, AfterstateAgent
+from kortspil.agents.model import Model
+from kortspil.agents.plugins import import_class
+from kortspil.agents.registry import MODEL_KINDS
+from kortspil.agents.value_fitting import Adam
+from kortspil.agents.value_network import Features
+from kortspil.envs.arrays import Floats, Ints
+from kortspil.errors import InputError
+from kortspil.settings import Settings
+from kortspil.train.task import Task
+
+TEACHERS = {"klondike": "kortspil.train.klondike_teacher:KlondikeTeacher"}
+
+
+class Lessons(NamedTuple):
+    """One line for each position."""
+
+    features: Features
+    counts: Ints  # How many features the line has.
+    targets: Floats  # Its chance of winning.
+
+
+class Round(NamedTuple):
+    lessons: Lessons
+    steps: int
+    figures: Mapping[str, float]
+
+
+class Teacher(Protocol):
+    """Is built as `MyTeacher(task, network, **options)`. The network changes between its rounds."""
+
+    def teach(self) -> Round:
+        """Plays for a second or so. The lessons' arrays are the learner's to keep."""
+
+
+class SearchOptions(Settings):
+    key_noun = "option of the search learner"
+
+    learning_rate: Annotated[float, Field(gt=0, le=1)] = 0.0005  # Adam's.
+    cooldown: Annotated[float, Field(gt=0, le=1)] = 0.5  # The run's last share, where it falls.
+    weight_decay: Annotated[float, Field(ge=0, le=1)] = 0.0
+    batch_size: Annotated[int, Field(ge=1)] = 2048
+    memory: Annotated[int, Field(ge=1, le=1000)] = 8  # Over so many rounds a lesson is learnt,
+    reuse: Annotated[float, Field(gt=0, le=100)] = 1.0  # so many times.
+    teacher: dict[str, JsonValue] = Field(default_factory=dict)  # The teacher's own options.
+
+
+class SearchLearner:
+    """Mixes the lessons of the last rounds, since those of one game are much alike.
+
+    A checkpoint holds no lessons, so a resumed run gathers them anew.
+    """
+
+    def __init__(self, task: Task, **options: Any) -> None:
+        self.task = task
+        self.options = SearchOptions.parse(options)
+        self.steps = 0
+        game = task.spec.game
+        if game not in TEACHERS:
+            raise InputError(f"The search learner has no teacher for {game}.")
+        feature_count = _feature_count(game, MASTER_KIND)
+        self.network = value_network.new_network(feature_count, task.seed)
+        self.met = np.zeros(feature_count, bool)  # The features seen in training.
+        self.optimiser = Adam(self.network, self.options.batch_size, self.options.weight_decay)
+        teacher_class = import_class(TEACHERS[game])
+        self.teacher: Teacher = teacher_class(task, self.network, **self.options.teacher)
+        self._memory: deque[tuple[Lessons, list[Ints]]] = deque(maxlen=self.options.memory)
+        self._rng = np.random.default_rng(task.seed)
+
+    def start_from(self, model: Model) -> None:
+        """Takes a network of `value` or `master`. Features that it lacks begin without weight."""
+        manifest, game = model.manifest, self.task.spec.game
+        if manifest.kind not in (KIND, MASTER_KIND) or manifest.game != game:
+            raise InputError(
+                f"The search learner starts from a {KIND} or {MASTER_KIND} model for {game}, "
+                f"not from a {manifest.kind} model that was trained on {manifest.env}."
+            )
+        model.require_playable()
+        count = _feature_count(game, manifest.kind)
+        start = value_network.from_weights(model.weights, count)
+        self.network.embedding[:count], self.network.embedding[count:] = start.embedding, 0
+        self.network.head[:] = start.head
+        self.met[:count] = model.weights["kept"]
+
+    def learn(self) -> dict[str, float]:
+        left = max(1 - self.steps / self.task.steps, 0)
+        rate = self.options.learning_rate * min(left / self.options.cooldown, 1)
+        lessons, steps, figures = self.teacher.teach()
+        self.steps += steps
+        self._memory.append((lessons, self._portions(len(lessons.counts))))
+        due = self._due_lessons()
+        order = self._rng.permutation(len(due.counts))
+        error = self.optimiser.fit(*due, order, rate, self.met)
+        return {**figures, "train/learning_rate": rate, "train/squared_error": error}
+
+    def model(self) -> Model:
+        return self.task.model(MASTER_KIND, value_network.to_weights(self.network, self.met))
+
+    def state(self) -> Any:
+        return self.steps, *self.network, self.met, self.optimiser.state()
+
+    def restore(self, state: Any) -> None:
+        self.steps, self.network.embedding[:], self.network.head[:], self.met, moments = state
+        self.optimiser.restore(moments)
+
+    def _portions(self, count: int) -> list[Ints]:
+        """The lines of a round's lessons that are learnt in each of the rounds to come."""
+        lines = np.resize(self._rng.permutation(count), round(count * self.options.reuse))
+        return np.array_split(lines, self.options.memory)
+
+    def _due_lessons(self) -> Lessons:
+        due = [(lessons, portions.pop()) for lessons, portions in self._memory]
+        counts = np.concatenate([lessons.counts[lines] for lessons, lines in due])
+        targets = np.concatenate([lessons.targets[lines] for lessons, lines in due])
+        width = max(lessons.features.shape[1] for lessons, _ in due)
+        features, start = np.empty((len(counts), width), np.int32), 0
+        for (stored, _, _), lines in due:
+            features[start : start + len(lines), : stored.shape[1]] = stored[lines]
+            start += len(lines)
+        return Lessons(features, counts, targets)
+
+
+def _feature_count(game: str, kind: str) -> int:
+    agent_class: type[AfterstateAgent] = import_class(MODEL_KINDS[game][kind].agent_class)
+    return agent_class.feature_count
