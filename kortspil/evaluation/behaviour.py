@@ -62,10 +62,19 @@ class Onlooker:
         self._games = games
 
     def __call__(self, rows: Ints, actions: Ints) -> None:
-        _note_moves(self._games.states, self._games.masks, rows, actions, self.tallies)
+        games = self._games
+        teams = games.turns[rows].astype(np.int64) % TEAMS
+        _note_moves(games.states, games.masks, rows, actions, self.tallies, teams)
 
     def note_endings(self, rows: Ints) -> None:
         _note_endings(self._games.states, rows, self.tallies)
+
+
+def tally_each(games: Games, actions: Ints) -> Array:
+    """For each game, a tally of the one move that is about to be played in it."""
+    tallies = np.zeros(games.size, TALLY)
+    _note_moves(games.states, games.masks, games.rows, actions, tallies, games.rows)
+    return tallies
 
 
 def total(tallies: Iterable[Array]) -> Array:
@@ -92,11 +101,12 @@ def _by_card(counts: Ints) -> dict[str, int]:
 
 
 @kernel
-def _note_moves(states: Array, masks: Bytes, rows: Ints, actions: Ints, tallies: Array) -> None:
+def _note_moves(
+    states: Array, masks: Bytes, rows: Ints, actions: Ints, tallies: Array, owners: Ints
+) -> None:
     for line in range(len(rows)):
         row, action = rows[line], actions[line]
-        state = states[row]
-        tally = tallies[state.turn % TEAMS]
+        state, tally = states[row], tallies[owners[line]]
         # Folds are no moves, so they are counted as the hands that are not played out.
         tally.folds -= state.phase == PLAY and state.hand_sizes[state.turn] == 1
         if not masks[row, action] or state.phase == SIGNING:
