@@ -22,6 +22,8 @@ BUILT_IN = {
         "decoder": "kortspil.agents.partners.talking:DecoderAgent",
         "signs-v0-train": "kortspil.agents.partners.signs_v0:Population",
         "signs-v0-test": "kortspil.agents.partners.signs_v0:PartnerOfKind",
+        "standard-v0-train": "kortspil.agents.partners.standard_v0:Population",
+        "standard-v0-test": "kortspil.agents.partners.standard_v0:PartnerOfKind",
     },
 }
 
@@ -53,6 +55,7 @@ MODEL_KINDS = {
         "ppo": ModelKind("kortspil.agents.policy:PolicyAgent"),
         "mappo": ModelKind("kortspil.agents.mappo:MappoAgent"),
         "value": ModelKind("kortspil.agents.partners.value:ValueAgent"),
+        "signing-value": ModelKind("kortspil.agents.partners.signing_value:SigningValueAgent"),
         SB3_KIND: ModelKind(SB3_AGENT, needs_trust=True),
     },
 }

@@ -101,6 +101,12 @@ def resolve(
     return resolved if label in (None, resolved.label) else replace(resolved, label=str(label))
 
 
+def resolve_built_in(text: str) -> ResolvedAgent:
+    """The built-in agent of that name, even beside a file or folder of the same."""
+    label, name, options = parse_agent(text)
+    return ResolvedAgent(label, text, name, text, **_describe_built_in(name, options))
+
+
 def _from_text(text: str | os.PathLike[str], trust: bool, more: dict[str, Any]) -> ResolvedAgent:
     label, name, options = parse_agent(text)
     options, written = options | more, os.fspath(text)

@@ -14,6 +14,7 @@ __version__ = "0.1.0"
 __all__ = [
     "AgentError",
     "InputError",
+    "adhoc",
     "agents",
     "compare",
     "crossplay",
@@ -29,12 +30,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from kortspil import agents, envs, evaluation, solver, train
-    from kortspil.evaluation import compare, crossplay, evaluate, read_records, tournament
+    from kortspil.evaluation import adhoc, compare, crossplay, evaluate, read_records, tournament
     from kortspil.solver import solve
 else:
     __getattr__, __dir__ = on_first_use(
         __name__,
         {
+            "adhoc": "kortspil.evaluation",
             "compare": "kortspil.evaluation",
             "crossplay": "kortspil.evaluation",
             "evaluate": "kortspil.evaluation",

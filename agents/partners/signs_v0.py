@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kortspil.agents.naming import parse_agent
+from kortspil.agents.naming import AgentName
 from kortspil.agents.partners.dialects import BY_GROUP, BY_PLACE, PLAIN, draw_dialect
 from kortspil.agents.partners.styles import style_record
 from kortspil.agents.partners.suite_partner import SuitePartner
@@ -20,7 +20,7 @@ from kortspil.envs.kernel import kernel
 from kortspil.envs.spec import Spec
 from kortspil.errors import InputError, unknown
 
-POPULATION, _TEST = "signs-v0-train", "signs-v0-test"
+POPULATION, TEST = "signs-v0-train", "signs-v0-test"
 
 
 class _Kind(NamedTuple):
@@ -63,9 +63,9 @@ _KIND_DRAW, _STYLE_DRAW, _DIALECT_DRAW = range(3)
 
 
 def _described(name: str, kind: _Kind) -> SuitePartner:
-    agent = f"{_TEST},kind={name}"
+    agent = f"{TEST},kind={name}"
     # No dialect is better than another, so to be told the code is to agree on one beforehand.
-    told = f"{_TEST},kind={kind.told},dialect=0,style=balanced", f"{agent},dialect=0"
+    told = f"{TEST},kind={kind.told},dialect=0,style=balanced", f"{agent},dialect=0"
     in_training, has_code = kind.training_weight > 0, kind.told is not None
     return SuitePartner(
         name, agent, kind.description, in_training, not has_code, told if has_code else None
@@ -73,16 +73,16 @@ def _described(name: str, kind: _Kind) -> SuitePartner:
 
 
 PARTNERS = tuple(_described(name, kind) for name, kind in _KINDS.items())
-SILENT = f"{_TEST},kind=silent"  # Any of them, when no sign gets through either way.
+SILENT = f"{TEST},kind=silent"  # Any of them, when no sign gets through either way.
 
 
-def met(agents: Iterable[str]) -> list[str]:
+def met(agents: Iterable[AgentName]) -> list[str]:
     """The kinds that are held out of training, and are among these agents all the same."""
     kinds: set[object] = set()
-    for _, name, options in map(parse_agent, agents):
+    for _, name, options in agents:
         if name == "decoder":
             kinds.add(name)
-        elif name == _TEST:
+        elif name == TEST:
             kinds.update([str(options["kind"])] if options.get("kind") else _KINDS)
     return [each.name for each in PARTNERS if each.name in kinds and not each.in_training]
 

@@ -21,6 +21,7 @@ COMMANDS = {
     "compare": "Set agents or sweeps side by side, on the same deals.",
     "sweep": "Train a config over seeds and settings.",
     "crossplay": "Measure how well Partners agents play with each other.",
+    "adhoc": "Measure Partners agents beside partners that they have never met.",
     "tournament": "Rate Partners agents in a round robin.",
     "solve": "Decide Klondike deals with every card visible.",
     "play": "Play with the agents in a browser.",

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from kortspil.cli.output import print_json, print_table, print_text, progress_bar
 from kortspil.errors import InputError, quoted
-from kortspil.evaluation import Comparison, Crossplay, Tournament
+from kortspil.evaluation import AdHoc, Comparison, Crossplay, Tournament
 from kortspil.evaluation.conditions import game_of
 from kortspil.evaluation.intervals import Estimate
 from kortspil.evaluation.outputs import output_files
@@ -15,7 +15,7 @@ from kortspil.evaluation.sweeps import REPORT_SUFFIXES
 from kortspil.evaluation.tables import report_contents
 from kortspil.evaluation.workers import Progress
 
-Result = TypeVar("Result", Comparison, Crossplay, Tournament)
+Result = TypeVar("Result", AdHoc, Comparison, Crossplay, Tournament)
 
 
 def chosen_env(game: str, env: str | None) -> str:

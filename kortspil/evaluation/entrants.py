@@ -81,7 +81,8 @@ def notes_on(agent: ResolvedAgent, conditions: Conditions, team: int) -> list[st
         known = spec_for(training.env_id).arguments | training.settings(OURS)
     else:
         usual = spec_for(conditions.game).arguments
-        known = {key: usual[key] for key in TEAM_RULES if key in usual}
+        # Signs change nothing for an agent that ignores them, so they call for no note.
+        known = {key: usual[key] for key in TEAM_RULES if key in usual and key != "signs"}
     met = (item for rules in conditions.rules_of(team) for item in rules.items())
     new = {key: value for key, value in met if known.get(key, value) != value}
     if not new:

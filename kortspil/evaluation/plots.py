@@ -16,6 +16,7 @@ from kortspil.evaluation.ratings import Tournament
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A label with a dollar sign is no formula.
@@ -50,11 +51,11 @@ def heat_map(result: Crossplay) -> bytes:
             axes.text(column, row, f"{rate:.1f}", color=ink, ha="center", va="bottom", size=12)
             interval = f"\n{low:.1f}–{high:.1f}"
             axes.text(column, row, interval, color=ink, ha="center", va="center", size=8)
-        axes.set_xticks(range(columns), map(_short, result.partners), rotation=25, ha="right")
-        axes.set_yticks(range(rows), map(_short, result.agents))
+        axes.set_xticks(range(columns), map(short_label, result.partners), rotation=25, ha="right")
+        axes.set_yticks(range(rows), map(short_label, result.agents))
         axes.set(xlabel="Partner", ylabel="Agent")
         axes.set_title(
-            f"Games won against {_short(result.opponent)}, in %\n"
+            f"Games won against {short_label(result.opponent)}, in %\n"
             f"{result.games:,} games a team, 95% intervals"
         )
         axes.spines[:].set_visible(False)
@@ -66,7 +67,7 @@ def comparison_plot(result: Comparison) -> bytes:
         each.label: (100 * each.win_rate, (100 * each.interval[0], 100 * each.interval[1]))
         for each in result.standings
     }
-    against = f" against {_short(result.opponent)}" if result.opponent else ""
+    against = f" against {short_label(result.opponent)}" if result.opponent else ""
     return interval_plot(points, f"Games won{against}, in % of {result.games:,}")
 
 
@@ -81,7 +82,7 @@ def interval_plot(points: Mapping[str, tuple[float, Interval]], measure: str) ->
         for row, (value, interval) in enumerate(points.values()):
             axes.hlines(row, *interval, color="C0", linewidth=2)
             axes.plot(value, row, "o", color="C0")
-        axes.set_yticks(range(len(points)), map(_short, points))
+        axes.set_yticks(range(len(points)), map(short_label, points))
         axes.set(xlabel=f"{measure}, with 95% intervals", ylim=(len(points) - 0.5, -0.5))
         axes.grid(axis="x", alpha=0.3)
     return file.getvalue()
@@ -96,7 +97,7 @@ def curves_plot(variants: Mapping[str, Curves]) -> bytes:
             style = _LINE_STYLES[number % len(_LINE_STYLES)]
             axes.plot(steps, 100 * rates.T, style, color=f"C{number}", linewidth=0.7, alpha=0.4)
             means += axes.plot(steps, 100 * rates.mean(0), f"{style}o", color=f"C{number}", ms=3)
-        axes.legend(means, [_short(label) for label in variants], frameon=False)
+        axes.legend(means, [short_label(label) for label in variants], frameon=False)
         axes.set(xlabel="Steps", ylabel="Games won on the selection deals, in %")
         axes.set_title("The mean over seeds, and each seed")
         axes.grid(alpha=0.3)
@@ -105,17 +106,23 @@ def curves_plot(variants: Mapping[str, Curves]) -> bytes:
 
 @contextmanager
 def _picture(file: io.BytesIO, width: float, height: float) -> Iterator["Axes"]:
+    with figure_in(file, width, height) as figure:
+        yield figure.add_subplot()
+
+
+@contextmanager
+def figure_in(file: io.BytesIO, width: float, height: float) -> Iterator["Figure"]:
     import matplotlib
     from matplotlib.figure import Figure
 
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure((width, height))
-        yield figure.add_subplot()
+        yield figure
         figure.savefig(file, format="png")
 
 
-def _short(label: str) -> str:
+def short_label(label: str) -> str:
     """A label that fits. The end of a path says more than its start."""
     label = "".join(each if each.isprintable() else " " for each in label)
     return label if len(label) <= _LONGEST_LABEL else f"…{label[1 - _LONGEST_LABEL :]}"

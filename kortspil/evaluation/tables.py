@@ -17,6 +17,8 @@ from kortspil.files import write_atomically
 
 Rows = Iterable[Sequence[Any]]
 
+IF_SET = {"json": "if set"}  # The metadata of a field that the JSON leaves out when it is None.
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -25,11 +27,17 @@ def json_ready(value: Any) -> Any:
     if isinstance(value, Hindsight):
         return value.as_json()
     if dataclasses.is_dataclass(value):
-        names = [each.name for each in dataclasses.fields(value) if each.metadata.get("json", True)]
+        names = [each.name for each in dataclasses.fields(value) if _is_in_json(value, each)]
         return {name: json_ready(getattr(value, name)) for name in names}
     if isinstance(value, dict):
         return {key: json_ready(each) for key, each in value.items()}
     return [json_ready(each) for each in value] if isinstance(value, list | tuple) else value
+
+
+def _is_in_json(owner: Any, field: dataclasses.Field[Any]) -> bool:
+    if field.metadata == IF_SET:
+        return getattr(owner, field.name) is not None
+    return bool(field.metadata.get("json", True))
 
 
 def json_bytes(value: Any) -> bytes:
