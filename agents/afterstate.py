@@ -14,6 +14,7 @@ from kortspil.envs.spec import Spec
 from kortspil.errors import InputError
 
 KIND = "value"
+SIGNING_KIND = "signing-value"  # What the value learner leaves in a game with signs.
 MASTER_KIND = "master"  # Its features are those of `value`, and more after them.
 
 

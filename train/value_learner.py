@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from kortspil.agents import value_network
-from kortspil.agents.afterstate import KIND, AfterstateAgent, Decisions
-from kortspil.agents.loading import BUILT_IN
+from kortspil.agents.afterstate import KIND, SIGNING_KIND, AfterstateAgent, Decisions
 from kortspil.agents.model import Model
 from kortspil.agents.plugins import import_class
+from kortspil.agents.registry import MODEL_KINDS
 from kortspil.envs.arrays import Floats, Ints
 from kortspil.settings import Settings
 from kortspil.train.table import Endings
@@ -36,7 +36,9 @@ class ValueLearner:
         self.task = task
         self.options = ValueOptions.parse(options)
         self.steps = 0
-        agent_class: type[AfterstateAgent] = import_class(BUILT_IN[task.spec.game][KIND])
+        self.kind = KIND if task.spec.without_signs is task.spec else SIGNING_KIND
+        class_name = MODEL_KINDS[task.spec.game][self.kind].agent_class
+        agent_class: type[AfterstateAgent] = import_class(class_name)
         self.network = value_network.new_network(agent_class.feature_count, task.seed)
         self.met = np.zeros(agent_class.feature_count, bool)  # The features seen in training.
         self.agent = agent_class(task.spec, task.seed, self.model())
@@ -67,7 +69,7 @@ class ValueLearner:
         return figures
 
     def model(self) -> Model:
-        return self.task.model(KIND, value_network.to_weights(self.network, self.met))
+        return self.task.model(self.kind, value_network.to_weights(self.network, self.met))
 
     def state(self) -> Any:
         return self.steps, self.network.embedding, self.network.head, self.met

@@ -1,0 +1,59 @@
+"""Every learner chooses signs, and reads those that it is shown."""
+
+import numpy as np
+import pytest
+
+from kortspil import agents
+from kortspil.agents.model import new_model
+from kortspil.agents.partners import signing_value
+from kortspil.agents.value_network import to_weights, zero_network
+from kortspil.envs.partners.cards import CARD_NAMES
+from kortspil.train import train
+from tests.partners.helpers import play, started
+from tests.partners.talk import FIRST_SIGN, SIGNS_GAME, SIGNS_SEAT, message, view
+from tests.train.runs import TINY
+
+HANDS = {"hands": [["2", "3", "start", "swap"], *[["5", "6", "9", "10"]] * 3], "phase": "signs"}
+FEW_STEPS = {"options.n_steps": 16}
+LEARNERS = {
+    "value": {},
+    "reinforce": {"steps": 2000},
+    "mappo": {},
+    "maskable_ppo": FEW_STEPS | {"options.batch_size": 64},
+    "ppo": FEW_STEPS | {"options.batch_size": 64},
+    "a2c": FEW_STEPS,
+    "dqn": {},
+}
+
+
+def after_hearing(sign):
+    env = started(HANDS, **SIGNS_GAME)
+    return play(env, *(f"sign {each}" for each in [1] * 8 + [sign] * 4 + [1] * 4))
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+def test_a_learner_beside_the_population_tells_signs_apart(learner, tmp_path):
+    overrides = TINY | {"learner": learner, "env": SIGNS_SEAT, "partner": "signs-v0-train"}
+    run = train("partners-quick", tmp_path, overrides=overrides | LEARNERS[learner])
+    assert run.results["best"]["illegal_moves"] == 0
+
+    def scores(env):
+        return agents.load(tmp_path / "latest.safetensors", env, 0).scores(*view(env))
+
+    assert len(set(scores(started(HANDS, **SIGNS_GAME))[FIRST_SIGN:])) > 1
+    assert scores(after_hearing(3)).tolist() != scores(after_hearing(8)).tolist()
+
+
+def test_the_value_network_can_hold_a_convention():
+    env, swap = after_hearing(8), CARD_NAMES.index("swap")
+    network = zero_network(signing_value.SigningValueAgent.feature_count)
+    network.head["direct"][0, 0] = 1
+    network.embedding[signing_value.SHOWN_WITH_CARD[8, swap], 0] = 1
+    network.embedding[signing_value.SEEN_WITH_CARD[8, swap], 0] = 1
+    weights = to_weights(network, np.ones(len(network.embedding), bool))
+    model = new_model("signing-value", SIGNS_SEAT, agents.spec_of(env), weights)
+    agent = agents.load(model, env)
+    assert message(agent, ["2", "swap"]) == [8] * 4
+    assert message(agent, ["2", "7"]) == [0] * 4
+    gifts = [env.format_move(agent.act(*view(after_hearing(sign)))) for sign in (8, 3)]
+    assert gifts == ["give swap", "give start"]
