@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from kortspil.agents.model import Model, read_model, shipped_model
-from kortspil.agents.protocol import BatchAgent
+from kortspil.agents.protocol import WIN_PROBABILITY, BatchAgent
 from kortspil.agents.value_network import Features, Network, from_weights
 from kortspil.envs.arrays import Bytes, Floats, Ints
 from kortspil.envs.spec import Spec
@@ -34,6 +34,7 @@ class AfterstateAgent(BatchAgent):
     kind: ClassVar[str] = KIND
     feature_count: ClassVar[int]
     max_active: ClassVar[int]
+    score_scale = WIN_PROBABILITY
 
     def __init__(
         self, spec: Spec, seed: int | None = None, model: Model | Path | str | None = None

@@ -87,7 +87,8 @@ class MappoAgent(RatingAgent):
 
     def rate(self, observations: Bytes, masks: Bytes) -> Floats:
         """With what `act` remembers, which stays as it is."""
-        return self._think(observations, masks, np.zeros(len(masks), np.int64))[0]
+        self._make_room(rows := np.full(len(masks), self.own_row))
+        return self._think(observations, masks, rows)[0]
 
     def _pick(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
         self._make_room(rows)

@@ -10,7 +10,7 @@ import numpy as np
 from kortspil.agents.klondike.direct_play import DirectPlay, needs_direct_play
 from kortspil.agents.model import Model, read_model, shipped_model
 from kortspil.agents.policy_features import features_for
-from kortspil.agents.protocol import BatchAgent
+from kortspil.agents.protocol import MOVE_PROBABILITY, POINTS, BatchAgent
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.chance import uniform
 from kortspil.envs.kernel import kernel
@@ -46,6 +46,7 @@ class RatingAgent(BatchAgent):
         if deterministic is None:
             deterministic = self.q_values or not _allows_circles(self.rated_spec)
         self.deterministic = deterministic
+        self.score_scale = POINTS if self.q_values else MOVE_PROBABILITY
 
     @property
     def rated_spec(self) -> Spec:

@@ -14,7 +14,8 @@ from kortspil.envs.kernel import kernel
 from kortspil.envs.spec import Spec
 from kortspil.errors import InputError
 
-_ONLY_ROW = np.zeros(1, np.int64)
+# What an agent's scores are, if it says so in `score_scale`.
+WIN_PROBABILITY, MOVE_PROBABILITY, POINTS = "win_probability", "move_probability", "points"
 
 
 class Agent(Protocol):
@@ -22,7 +23,7 @@ class Agent(Protocol):
 
     An instance lasts for one series of games with the same partner, by default of one game. It may
     also have `reset()`, called before each game; `scores(observation, mask)`, its rating of each
-    action, higher being better; and the members of `Player`.
+    action, higher being better, with a `score_scale`; and the members of `Player`.
     """
 
     def act(self, observation: Bytes, mask: Bytes) -> int: ...
@@ -49,6 +50,8 @@ class BatchAgent(ABC):
 
     reads_observations = True
     knows_signs = False
+    score_scale = POINTS
+    own_row = 0  # Whose memory `act`, `reset` and `scores` use.
     _spec_with_signs: Spec | None = None  # Only where it is spared them.
 
     def __init__(self, spec: Spec, seed: int | None = None) -> None:
@@ -79,11 +82,11 @@ class BatchAgent(ABC):
         """Drops what these rows have learnt of their partners. Most agents learn nothing."""
 
     def reset(self) -> None:
-        self.forget(_ONLY_ROW)
+        self.forget(np.array([self.own_row]))
 
     def act(self, observation: Bytes, mask: Bytes) -> int:
         lines = np.asarray(observation)[None], np.asarray(mask)[None]
-        return int(self.act_batch(*lines, _ONLY_ROW, np.zeros(1, bool))[0])
+        return int(self.act_batch(*lines, np.array([self.own_row]), np.zeros(1, bool))[0])
 
     def act_batch(self, observations: Bytes, masks: Bytes, rows: Ints, starts: Flags) -> Ints:
         rows = self._with_room_for(rows)

@@ -88,6 +88,13 @@ def begin_games(player: Player, rows: Ints, seeds: Ints, new_series: Flags) -> N
         player.begin_series(rows[new_series])
 
 
+def instance_in(player: Player, row: int) -> Any:
+    """The agent itself that plays a row, such as to ask for its `scores`."""
+    if isinstance(player, Delegate):
+        return instance_in(player.player(player.numbers(np.array([row])).item()), row)
+    return player.instance(row) if isinstance(player, InstancePerGame) else player
+
+
 class _Builder:
     def __init__(
         self, agent: ResolvedAgent, spec: Spec, context: Callable[[], AbstractContextManager[Any]]
@@ -166,13 +173,13 @@ class InstancePerGame:
         for line, row in enumerate(rows.tolist()):
             self._instances.pop(row, None)
             with _blaming(np.array([line])):
-                self._instance(row)
+                self.instance(row)
 
     def act_batch(self, observations: Bytes, masks: Bytes, rows: Ints, starts: Flags) -> Ints:
         actions = np.empty(len(rows), np.int64)
         for line, row in enumerate(rows.tolist()):
             try:
-                agent = self._instance(row)
+                agent = self.instance(row)
                 if starts[line] and hasattr(agent, "reset"):
                     agent.reset()
                 # Copies, since a view would lead back to the other seats' observations.
@@ -182,7 +189,7 @@ class InstancePerGame:
                 raise LineError(np.array([line])) from error
         return actions
 
-    def _instance(self, row: int) -> Agent:
+    def instance(self, row: int) -> Agent:
         if row not in self._instances:
             spare = derive(self._seed, row) % AGENT_SEEDS
             self._instances[row] = self._build(self._seeds.get(row, spare))

@@ -44,7 +44,7 @@ class SeriesAgent(BatchAgent):
 
     def upcoming_line(self) -> tuple[Ints, Ints]:
         """The rows and keys that `choose` will get at the next call of `act`."""
-        rows = self._with_room_for(np.zeros(1, np.int64))
+        rows = self._with_room_for(np.array([self.own_row]))
         return rows, derive_each(self._keys[rows], 0)
 
     def _drawn(self, rows: Ints) -> Array:
