@@ -8,11 +8,11 @@ import re
 import shutil
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, ClassVar, cast
+from typing import Any, BinaryIO, ClassVar, NamedTuple, TextIO, cast
 from uuid import uuid4
 
 import yaml
@@ -25,12 +25,23 @@ MAX_YAML_VALUES = 10_000  # Once aliases are expanded.
 MAX_NESTING = 32
 DRAFT_SUFFIX = ".part"
 
+_BLOCK = 1 << 16  # Characters.
 _MOVE_ATTEMPTS, _MOVE_PAUSE_SECONDS = 100, 0.05
 _TOO_DEEP = f"lists and mappings are nested more than {MAX_NESTING} deep"
 _INVISIBLE = "\ufeff\x1a"  # A byte-order mark, left inside joined files, and DOS's end of file.
 _NOT_TEXT = re.compile("[\0\ufffd]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]|\\.)*+"?)(\s*+:)?|[\[\]{}]')
+
+
+class Bookmark(NamedTuple):
+    """The beginning of a line, from which a text file can be read again."""
+
+    position: int = 0  # As `tell` gives it.
+    line: int = 1
+
+
+_TOP = Bookmark()
 
 
 @contextmanager
@@ -53,29 +64,48 @@ def read_text(path: Path) -> str:
     return text.getvalue()
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, start: Bookmark = _TOP) -> Iterator[tuple[int, str]]:
     """Streams the lines that are not blank, stripped and numbered, from a file of any length."""
-    for number, line in _decoded_lines(path):
+    for number, line in _decoded_lines(path, start):
         if text := line.strip():
             yield number, text
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
     """Streams the value on each line, with the line's number."""
-    for number, line in read_lines(path):
+    return parse_json_lines(path, read_lines(path))
+
+
+def parse_json_lines(path: Path, lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Any]]:
+    for number, line in lines:
         with located(path):
             value = parse_json(line, number)
         yield number, value
 
 
-def _decoded_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_block(path: Path, start: Bookmark) -> tuple[str, Bookmark]:
+    """Many whole lines, unchecked, and where they end. It is the quick way to skim a long file."""
+    with _opened(path, start) as text:
+        block = text.read(_BLOCK) + text.readline(MAX_TEXT)
+        return block, Bookmark(text.tell(), start.line + block.count("\n"))
+
+
+def _decoded_lines(path: Path, start: Bookmark = _TOP) -> Iterator[tuple[int, str]]:
+    with _opened(path, start) as text:
+        for number, line in enumerate(iter(partial(text.readline, MAX_TEXT + 1), ""), start.line):
+            _check_line(path, number, line)
+            yield number, line.strip(_INVISIBLE)
+
+
+@contextmanager
+def _opened(path: Path, start: Bookmark) -> Iterator[TextIO]:
     try:
         with Path(path).open("rb") as file:
             encoding = json.detect_encoding(file.peek(4)[:4])
             with io.TextIOWrapper(file, encoding, errors="replace") as text:
-                for number, line in enumerate(iter(partial(text.readline, MAX_TEXT + 1), ""), 1):
-                    _check_line(path, number, line)
-                    yield number, line.strip(_INVISIBLE)
+                if start.position:  # A pipe can be read, but only from its top.
+                    text.seek(start.position)
+                yield text
     except InputError:
         raise
     except (OSError, ValueError) as error:

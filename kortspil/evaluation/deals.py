@@ -49,7 +49,7 @@ class Deals:
         leaders = circle_of(series, count, self.repeats) * self.repeats
         sizes = np.where(leaders + 2 * self.repeats > count, count - leaders, self.repeats)
         deals = first + leaders + (series - leaders + np.arange(self.repeats)) % sizes
-        return Task(match, self.stream, self.seed, deals, positions)
+        return Task(match, self.stream, self.seed, deals, positions, lines.start)
 
 
 def circle_of(series: Ints, count: int, repeats: int) -> Ints:

@@ -76,6 +76,7 @@ class Task(NamedTuple):
     seed: int
     deals: Ints  # By series, then by game of the series.
     positions: Sequence[str] | None  # As JSON, one for each deal, unless the seed deals them.
+    first_series: int = 0  # How many of the match's come before these.
 
 
 @dataclass(frozen=True)
@@ -229,9 +230,17 @@ class _Side:
     ) -> None:
         for row, (place, position) in enumerate(zip(places, positions, strict=True)):
             agents = [arena.labels[index] for index in arena.seating[row]]
-            header = header_of(arena.games, self._match.conditions.env_id, agents, position, row)
+            env_id, origin = self._match.conditions.env_id, self._origin_of(place)
+            header = header_of(arena.games, env_id, agents, position, row, **origin)
             result = RESULTS[int(arena.games.outcomes[row])]
             self.records[place] = Record(header, tuple(actions[row].tolist()), result)
+
+    def _origin_of(self, place: _Place) -> dict[str, int | None]:
+        """Where a game stands in the evaluation, for its record."""
+        (line, repeat), task = place, self._task
+        earlier = (task.first_series + line) * task.deals.shape[1] + repeat
+        csv_game = earlier * self._match.conditions.sides + self._side
+        return {"seat": self._side, "csv_game": csv_game, "repeat": repeat or None}
 
     def _where(self) -> str:
         """What it takes to see a fault again, besides its seed, game and move."""

@@ -1,73 +1,43 @@
-"""Game records: JSON Lines that replay exactly. See docs/evaluation.md for the format."""
+"""Game records: JSON Lines that replay exactly. See docs/files.md for the format."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from kortspil.envs.arrays import Bytes
-from kortspil.envs.catalog import GYMNASIUM_IDS, PETTINGZOO_IDS, build_spec
-from kortspil.envs.chance import KEY_BITS, Stream
 from kortspil.envs.games import Games
 from kortspil.envs.outcomes import LIVE, LOST, TEAMS, TRUNCATED, WON
-from kortspil.envs.spec import Position, Spec
 from kortspil.errors import InputError, quoted
+from kortspil.evaluation.record_header import VERSION as VERSION
+from kortspil.evaluation.record_header import Header as Header
+from kortspil.evaluation.record_header import header_of as header_of
+from kortspil.evaluation.record_header import parse_header
 from kortspil.files import located, read_json_lines
-from kortspil.letter_case import known_spelling, lower_keys, lowered
+from kortspil.letter_case import lower_keys
 from kortspil.settings import Settings
 
-VERSION = 1
 RESULTS = {WON: "won", LOST: "lost", TRUNCATED: "truncated"}
 
-_Key = Annotated[int, Field(ge=0, lt=1 << KEY_BITS)]
-_CASELESS = ("game", "stream", "arguments")
+_OPPOSITES = {"won": "lost", "lost": "won"}
 
 
-class Header(Settings):
-    """A game's first line: all that decides its cards, and who played."""
-
-    version: int = VERSION
-    game: str
-    env: str
-    arguments: dict[str, Any]
-    stream: Literal["training", "selection", "evaluation"]
-    seed: _Key
-    deal: _Key  # The game's number under its seed.
-    position: Position | None = None  # Where it starts, unless it is dealt from the seed.
-    agents: list[str]  # By seat.
-
-    @property
-    def spec(self) -> Spec:
-        return build_spec(self.game, self.arguments)
-
-    def start(self) -> Games:
-        """A batch of one game, at this game's first decision."""
-        games = self.spec.new_games()
-        games.start(games.rows, self.seed, self.deal, Stream[self.stream.upper()], self.position)
-        return games
+def result_for(seat: int, result: str | None) -> str | None:
+    """A record's result, as that seat's team had it."""
+    return _OPPOSITES.get(result, result) if result and seat % TEAMS else result
 
 
-def header_of(
-    games: Games, env_id: str, agents: Sequence[str], position: Position | None = None, row: int = 0
-) -> Header:
-    """The header of the game in a row. `position` is the one that it was started from, if any."""
-    entry = games.ledger[row]
-    return Header(
-        game=games.spec.game,
-        env=env_id,
-        arguments=games.spec.arguments,
-        stream=Stream(entry["stream"]).name.lower(),  # type: ignore[arg-type]
-        seed=int(entry["seed"]),
-        deal=int(entry["game"]),
-        position=position,
-        agents=[
-            label.encode(errors="replace").decode() for label in agents
-        ],  # Paths may be no text.
-    )
+class Hint(NamedTuple):
+    """One that a person asked for."""
+
+    after: int | None  # How many moves had been played, or `None` if some of them were undone.
+    move: str  # What was advised.
+    time: float | None
 
 
 class Step(NamedTuple):
@@ -92,6 +62,8 @@ class Record:
     header: Header
     actions: tuple[int, ...]
     result: str | None
+    times: tuple[float | None, ...] = ()  # At the table, each move's seconds since `started`.
+    hints: tuple[Hint, ...] = ()
 
     def replay(self) -> Iterator[Games]:
         """One batch of one game, again and again: before each move, and after the last."""
@@ -109,53 +81,76 @@ class Record:
         for number, action in enumerate(self.actions, 1):
             seat, move = _turn(games), games.format_move(0, action)
             (observation,), (mask,) = games.observe(games.rows)
-            games.ledger["reward"] = 0.0
+            games.take_rewards()
             next(states)
-            reward, outcome = float(games.ledger["reward"][0]), _outcome(games)
-            rewards = tuple(0 - reward if n % TEAMS else reward for n in range(games.spec.seats))
+            rewards, outcome = tuple(games.take_rewards()[0].tolist()), _outcome(games)
             after = games.observe(games.rows, np.array([seat]))[0][0]
             ending = outcome in (WON, LOST), outcome == TRUNCATED
             yield Step(number, seat, observation, mask, action, move, rewards, after, *ending)
 
     def text(self) -> str:
-        """The record as it is stored."""
+        """The record as it is stored, less what was undone."""
         lines = [_header_line(self.header)]
-        lines += map(_move_line, self.replay(), self.actions)
+        moves = zip_longest(self.replay(), self.actions, self.times)
+        for played, (games, action, time) in enumerate(moves):
+            lines += (
+                _line(hint=move, time=at) for after, move, at in self.hints if after == played
+            )
+            if action is not None:
+                lines.append(_move_line(games, action, time))
         if self.result:
             lines.append(_line(result=self.result))
         return "".join(lines)
 
 
 class RecordWriter:
-    """Appends one game to a file as it is played, so that a crash loses no move."""
+    """Appends one game to a file as it is played, so that a crash loses no move.
+
+    If the file is not as it was left, say since it was moved away, the whole game is written again.
+    """
 
     def __init__(self, path: Path, header: Header) -> None:
         self.path = Path(path)
+        self._written = b""
+        self._end: int | None = None
         self._append(_header_line(header))
 
-    def move(self, games: Games, action: int) -> None:
+    def move(self, games: Games, action: int, time: float | None = None) -> None:
         """Call this just before the action is played in row 0."""
-        self._append(_move_line(games, action))
+        self._append(_move_line(games, action, time))
 
-    def undo(self, moves: int = 1) -> None:
-        self._append(_line(undo=moves))
+    def hint(self, games: Games, action: int, time: float | None = None) -> None:
+        self._append(_line(hint=games.format_move(0, action), time=time))
+
+    def undo(self, moves: int = 1, time: float | None = None) -> None:
+        self._append(_line(undo=moves, time=time))
 
     def finish(self, games: Games) -> None:
         """Call this once the game is over."""
         self._append(_line(result=RESULTS[_outcome(games)]))
 
     def _append(self, line: str) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab", buffering=0) as file:
             size, content = file.tell(), line.encode()
+            if size != self._end:
+                content = b"\n" * bool(size and self._written) + self._written + content
             if file.write(content) < len(content):
                 file.truncate(size)
                 raise OSError(f"There is no room left for {self.path}.")
+        self._written += line.encode()
+        self._end = size + len(content)
 
 
 def read_records(path: Path | str) -> Iterator[Record]:
     """The games in a file, one at a time. Each is replayed, and refused if it breaks the rules."""
+    return parse_records(path, read_json_lines(Path(path)))
+
+
+def parse_records(path: Path | str, lines: Iterable[tuple[int, Any]]) -> Iterator[Record]:
+    """The same from some of a file's lines, each as its number and its value."""
     reader = None
-    for number, value in read_json_lines(Path(path)):
+    for number, value in lines:
         with located(path, number):
             line = _lowered_keys(value)
             if "version" not in line:
@@ -166,18 +161,26 @@ def read_records(path: Path | str) -> Iterator[Record]:
         if reader:
             yield reader.record()
         with located(path, number):
-            reader = _Reader(_parse_header(line))
+            reader = _Reader(parse_header(line))
     if reader:
         yield reader.record()
 
 
-class _Move(Settings):
+class _Timed(Settings):
+    time: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+
+
+class _Hint(_Timed):
+    hint: str
+
+
+class _Move(_Timed):
     move: str
     seat: int | None = None
     illegal: int | None = None  # The action, since notation may not name a masked one.
 
 
-class _Undo(Settings):
+class _Undo(_Timed):
     undo: int
 
 
@@ -192,16 +195,23 @@ class _Reader:
         self._header = header
         self._games = header.start()
         self._actions: list[int] = []
-        self._earlier: list[tuple[Any, ...]] = []  # The game before each action, for undoing.
+        self._times: list[float | None] = []
+        self._hints: list[Hint] = []
+        self._earlier: list[Games] = []  # The game before each action, for undoing.
         if len(header.agents) != (seats := self._games.spec.seats):
             raise InputError(f"'agents' names one agent for each of the {seats} seats.")
 
     def record(self) -> Record:
-        return Record(self._header, tuple(self._actions), RESULTS.get(_outcome(self._games)))
+        result = RESULTS.get(_outcome(self._games))
+        times = tuple(self._times) if any(each is not None for each in self._times) else ()
+        return Record(self._header, tuple(self._actions), result, times, tuple(self._hints))
 
     def read(self, line: dict[str, Any]) -> None:
         if "undo" in line:
             self._undo(_Undo.parse(line).undo)
+        elif "hint" in line:
+            hint = _Hint.parse(line)
+            self._hints.append(Hint(len(self._actions), hint.hint, hint.time))
         elif "result" in line:
             self._end(_Result.parse(line).result.strip().lower())
         else:
@@ -219,16 +229,20 @@ class _Reader:
                 raise InputError(f"The move {quoted(line.move)} is not legal here.")
         elif games.masks[0, action := games.checked_action(line.illegal)]:
             raise InputError(f"Action {action} is marked as illegal, but it is legal here.")
-        self._earlier.append(tuple(each.tobytes() for each in _arrays(games)))
+        self._earlier.append(games.copy_of(games.rows))
+        self._times.append(line.time)
         self._actions.append(action)
         _play(games, action)
 
     def _undo(self, moves: int) -> None:
         if not 1 <= moves <= len(self._actions):
             raise InputError(f"Cannot undo {quoted(moves)} of {len(self._actions)} moves.")
-        for array, content in zip(_arrays(self._games), self._earlier[-moves], strict=True):
-            array[:] = np.frombuffer(content, array.dtype).reshape(array.shape)
-        del self._actions[-moves:], self._earlier[-moves:]
+        self._games = self._earlier[-moves]
+        del self._actions[-moves:], self._times[-moves:], self._earlier[-moves:]
+        self._hints = [
+            hint._replace(after=None) if (hint.after or 0) > len(self._actions) else hint
+            for hint in self._hints
+        ]
 
     def _end(self, result: str) -> None:
         games = self._games
@@ -239,18 +253,6 @@ class _Reader:
             raise InputError(f"The result is given as {quoted(result)}, but the game is {state}.")
 
 
-def _parse_header(line: dict[str, Any]) -> Header:
-    if line["version"] != VERSION:
-        raise InputError(
-            f"This record has version {quoted(line['version'])}, "
-            f"and this release reads version {VERSION}."
-        )
-    words = {key: lowered(value) for key, value in line.items() if key in _CASELESS}
-    if isinstance(env_id := line.get("env"), str):
-        words["env"] = known_spelling(env_id, GYMNASIUM_IDS | PETTINGZOO_IDS)
-    return Header.parse(line | words)
-
-
 def _lowered_keys(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"Each line of a record is a JSON object, not {quoted(value)}.")
@@ -258,29 +260,25 @@ def _lowered_keys(value: Any) -> dict[str, Any]:
 
 
 def _header_line(header: Header) -> str:
-    return _line(**header.model_dump(exclude={"position"} if header.position is None else None))
+    return _line(**header.model_dump())
 
 
-def _move_line(games: Games, action: int) -> str:
-    illegal = {} if games.masks[0, action] else {"illegal": int(action)}
-    return _line(seat=_turn(games), move=games.format_move(0, action), **illegal)
+def _move_line(games: Games, action: int, time: float | None) -> str:
+    illegal = None if games.masks[0, action] else int(action)
+    return _line(seat=_turn(games), move=games.format_move(0, action), illegal=illegal, time=time)
 
 
 def _line(**values: Any) -> str:
-    return json.dumps(values) + "\n"
+    return json.dumps({key: value for key, value in values.items() if value is not None}) + "\n"
 
 
 def _play(games: Games, action: int) -> None:
     games.step(games.rows, np.array([action]))
 
 
-def _arrays(games: Games) -> tuple[Any, ...]:
-    return games.states, games.ledger, games.masks
-
-
 def _turn(games: Games) -> int:
-    return int(games.ledger["turn"][0])
+    return int(games.turns[0])
 
 
 def _outcome(games: Games) -> int:
-    return int(games.ledger["outcome"][0])
+    return int(games.outcomes[0])

@@ -41,7 +41,7 @@ class Guide(ABC, Generic[View]):
 
     @property
     def turn(self) -> int:
-        return int(self.games.ledger["turn"][0])
+        return int(self.games.turns[0])
 
     def choices(self) -> list[Choice]:
         """The legal moves, which only the seat to move may see."""

@@ -107,9 +107,9 @@ class Review:
 
     def _sees_choices(self, games: Games) -> bool:
         """Another player's legal moves would give their hand away."""
-        owners, entry = games.spec.owners, games.ledger[0]
-        is_own_turn = owners[entry["turn"]] == owners[self._seat]
-        return bool(entry["outcome"] == LIVE and (is_own_turn or self._all_cards))
+        owners = games.spec.owners
+        is_own_turn = owners[games.turns[0]] == owners[self._seat]
+        return bool(games.outcomes[0] == LIVE and (is_own_turn or self._all_cards))
 
     def _tell(self) -> Iterator[list[Line]]:
         states = self._record.replay()

@@ -120,7 +120,7 @@ class Sitting:
 
     @property
     def _is_live(self) -> bool:
-        return bool(self.games.ledger["outcome"][0] == LIVE)
+        return bool(self.games.outcomes[0] == LIVE)
 
     @property
     def _is_persons_turn(self) -> bool:

@@ -82,7 +82,7 @@ def test_a_game_is_readable_after_every_move_and_undo(path):
     games.start(games.rows, 3)
     header = header_of(games, "KlondikeDirect-v0", ["human"])
     writer, actions = RecordWriter(path, header), []
-    while games.ledger["outcome"][0] == LIVE:
+    while games.outcomes[0] == LIVE:
         assert [(each.actions, each.result) for each in read_records(path)] == [
             (tuple(actions), None)
         ]
@@ -140,7 +140,7 @@ def test_a_record_is_read_as_people_save_it(path, save):
     ("line", "replacement", "message"),
     [
         (1, '{"tableau": []}', "no game record"),
-        (1, '{"version": 2}', "version 2"),
+        (1, '{"version": 3}', "version 3"),
         (1, '{"version": 1}', "'game' is missing"),
         (2, '{"move": "KD F"}', "KD"),
         (2, '{"mov": "draw"}', "Did you mean 'move'"),

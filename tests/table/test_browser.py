@@ -70,11 +70,11 @@ def won_by_greedy():
         games.start(games.rows, seed)
         agent.reset()
         deal, moves = games.position(0), []
-        while games.ledger["outcome"][0] == LIVE and len(moves) < 150:
+        while games.outcomes[0] == LIVE and len(moves) < 150:
             action = agent.act(*(each[0] for each in games.observe(games.rows)))
             moves.append(games.format_move(0, action))
             games.step(games.rows, np.array([action]))
-        if games.ledger["outcome"][0] == WON:
+        if games.outcomes[0] == WON:
             return deal, moves
     raise AssertionError("greedy won no deal")
 

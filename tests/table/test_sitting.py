@@ -71,7 +71,7 @@ def test_a_seed_gives_the_environments_deal(tmp_path):
 
 def test_a_seed_that_nobody_chose_is_secret_until_the_end(tmp_path):
     sitting = sit(tmp_path, "Klondike-v0", max_episode_steps=2)
-    seed = str(sitting.games.ledger["seed"][0])
+    seed = str(sitting.games.deal_of(0).seed)
     play(sitting, "draw")
     assert seed not in json.dumps([sitting.state(), sitting.hint()])
     play(sitting, "draw")
