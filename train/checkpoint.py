@@ -26,6 +26,7 @@ class Checkpoint:
     best_win_rate: float | None = None  # On the selection deals. None before the first evaluation.
     league: list[Model] = field(default_factory=list)
     metrics: list[Metrics] = field(default_factory=list)
+    agent_digests: dict[str, str] = field(default_factory=dict)  # Of their weights, by name.
 
     def to_bytes(self) -> bytes:
         # Plain data, so that the file outlives changes to our classes.

@@ -55,6 +55,7 @@ class Config(Settings):
     seed: Annotated[int, Field(ge=0)] = 0
     n_envs: Annotated[Count, Field(le=MAX_GAMES)] = 256
     learner: str = "maskable_ppo"
+    init: str | None = None  # An agent whose weights the learner starts from.
     policy: str | None = None
     features_extractor: str | None = None
     critic: Literal["observation", "state"] | None = None
@@ -64,6 +65,7 @@ class Config(Settings):
     repeats: Annotated[Count, Field(le=MAX_REPEATS)] = 1  # Games in a series with one partner.
     league: League = Field(default_factory=League)
     evaluation: Evaluation = Field(default_factory=Evaluation)
+    save_every: Count | None = None  # Steps between the models that are kept.
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 10
     threads: Annotated[Count, Field(le=MAX_THREADS)] = 1
 

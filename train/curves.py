@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -23,7 +24,8 @@ class Curves:
         folder = run_folder / "tensorboard"
         folder.mkdir(exist_ok=True)
         for old in folder.glob("events.out.tfevents.*.kortspil"):
-            old.unlink()
+            with suppress(PermissionError):  # On Windows, while TensorBoard reads it.
+                old.unlink()
         self._path = folder / f"events.out.tfevents.{time.time_ns()}.kortspil"
         self._began = time.time() - max((point["seconds"] for point in points), default=0)
         self.add(*points)

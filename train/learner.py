@@ -8,6 +8,7 @@ from kortspil.agents.model import Model
 from kortspil.agents.plugins import import_class
 from kortspil.agents.stored import import_needing_torch
 from kortspil.errors import InputError, unknown
+from kortspil.files import located
 from kortspil.settings import check_options
 from kortspil.train.task import Task
 
@@ -68,3 +69,12 @@ def build_learner(name: str, task: Task, options: dict[str, Any]) -> Learner:
     if not hasattr(learner, "steps"):
         raise InputError(f"{name} is no learner: it lacks steps. See kortspil.train.Learner.")
     return cast(Learner, learner)
+
+
+def start_from(learner: Learner, name: str, model: Model) -> None:
+    if not hasattr(learner, "start_from"):
+        raise InputError(
+            f"{name} cannot take `init`: it lacks start_from(model). See kortspil.train.Learner."
+        )
+    with located("init"):
+        learner.start_from(model)

@@ -6,28 +6,33 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from kortspil.agents.model import Model
 from kortspil.envs.chance import checked_seed, derive
 from kortspil.errors import InputError
+from kortspil.evaluation.intervals import Estimate
 from kortspil.evaluation.workers import Progress
 from kortspil.stopping import signals_held_back
 from kortspil.train.checkpoint import Checkpoint, Metrics
 from kortspil.train.config import Config, load_config
 from kortspil.train.curves import Curves
+from kortspil.train.divergence import DivergedError, is_finite, likely_cause, tells_of_divergence
 from kortspil.train.judge import Judge
-from kortspil.train.learner import build_learner
+from kortspil.train.learner import build_learner, start_from
 from kortspil.train.lineup import PAST, Lineup
+from kortspil.train.run_agents import RunAgents
 from kortspil.train.run_folder import Results, RunFolder, default_folder
 from kortspil.train.task import Task
 
 SELECTION_WIN_RATE = "selection/win_rate"
+GAME_LENGTH, TRUNCATED_SHARE = "games/length", "games/truncated"
 _POINTS = 500  # On a curve, at most, besides those of evaluations.
 _DEFAULT_PARTS = 10
 _MOST_IDLE_ROUNDS = 1000
@@ -39,11 +44,11 @@ Report = Callable[[str], None]
 class RunResult(NamedTuple):
     folder: Path
     steps: int
-    results: Results  # Of `best` and then the baselines, on the evaluation deals.
+    results: Results  # Of `best` and then the baselines, on the test set.
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C has stopped a run, after a checkpoint."""
+    """Ctrl-C or SIGTERM has stopped a run, after a checkpoint."""
 
 
 def train(
@@ -61,36 +66,59 @@ def train(
 
     `resume` goes on from the folder's checkpoint if there is one. `trust` lets the run folders
     among the config's agents run code. `progress` is told the steps done and the steps in all, and
-    `report` is given a line of text at each evaluation.
+    `report` is given a line of text at each evaluation. A run that diverges raises
+    `DivergedError`.
     """
     overrides = dict(overrides or {}) | ({} if seed is None else {"seed": seed})
     settings = load_config(config, overrides)
     name = settings.spec.game if isinstance(config, Config) else Path(config).stem
     folder = RunFolder(out or default_folder(name, resume))
-    if resume and folder.started:
-        folder.require_same(settings)
-    else:
-        folder.require_unused()
-    if not folder.finished:
-        try:
-            with _opened(settings, folder, resume and folder.started, trust) as run:
-                run.learn(progress or _ignore, report or _ignore)
-                run.finish()
-        except OSError as error:
-            advice = " Its last checkpoint is kept, for --resume." if folder.started else ""
-            raise OSError(f"The run in {folder.path} has stopped: {error}.{advice}") from error
+    train_in(folder, settings, RunAgents(trust), resume, progress, report)
     summary = folder.summary()
+    if summary.diverged:
+        best = summary.results["best"]
+        raise DivergedError(
+            f"{summary.diverged} The best model, of step {summary.best_steps:,}, is kept in "
+            f"{folder.path}. It won {Estimate(best['win_rate'], tuple(best['interval']))} "
+            f"of {best['games']:,} games."
+        )
     return RunResult(folder.path, summary.steps, summary.results)
 
 
+def train_in(
+    folder: RunFolder,
+    config: Config,
+    agents: RunAgents,
+    resume: bool,
+    progress: Progress | None = None,
+    report: Report | None = None,
+) -> None:
+    """Trains until the run has finished or diverged. The folder's summary says which."""
+    resume = resume and folder.started
+    if resume:
+        folder.require_same(config)
+    else:
+        folder.require_unused()
+    if folder.is_over:
+        return
+    try:
+        with _opened(config, folder, resume, agents) as run:
+            run.learn(progress or _ignore, report or _ignore)
+            run.finish()
+    except OSError as error:
+        advice = " Its last checkpoint is kept, for --resume." if folder.started else ""
+        raise OSError(f"The run in {folder.path} has stopped: {error}.{advice}") from error
+
+
 @contextmanager
-def _opened(config: Config, folder: RunFolder, resume: bool, trust: bool) -> Iterator["Run"]:
+def _opened(config: Config, folder: RunFolder, resume: bool, agents: RunAgents) -> Iterator["Run"]:
     # A new run is built before its folder, so that a mistake in the config leaves nothing behind.
-    new_run = None if resume else Run(config, folder, trust, None)
+    new_run = None if resume else Run(config, folder, agents.trust, None, agents)
     if new_run:
         folder.create(config, new_run.checkpoint())
     with folder.locked():
-        run = new_run or Run(config, folder, trust, folder.load())
+        run = new_run or Run(config, folder, agents.trust, folder.load(), agents)
+        folder.clear_drafts()
         with _limited_threads(config.threads):
             yield run
 
@@ -100,16 +128,25 @@ def _ignore(*_: object) -> None:
 
 
 class Run:
+    """Building one checks its whole config, and writes nothing."""
+
     def __init__(
-        self, config: Config, folder: RunFolder, trust: bool, stored: Checkpoint | None
+        self,
+        config: Config,
+        folder: RunFolder,
+        trust: bool,
+        stored: Checkpoint | None,
+        agents: RunAgents | None = None,
     ) -> None:
         self._config, self._folder = config, folder
         # The deals of a resumed run are new ones, too.
         self._seed = derive(checked_seed(config.seed), stored.steps if stored else 0) % _SEEDS
-        spec = config.spec
-        self._lineup = Lineup(spec, config.partner, config.opponents, config.league.size, trust)
-        self._judge = Judge(config, trust)
-        task = Task(
+        spec, agents = config.spec, agents or RunAgents(trust)
+        self._lineup = Lineup(
+            spec, config.partner, config.opponents, config.league.size, trust, agents.seated(config)
+        )
+        self._judge = Judge(config, trust, agents)
+        self._task = Task(
             config.env_id,
             spec,
             config.steps,
@@ -118,45 +155,53 @@ class Run:
             self._lineup,
             config.repeats,
         )
-        self._learner = build_learner(config.learner, task, config.learner_options)
+        self._learner = build_learner(config.learner, self._task, config.learner_options)
         if stored:
+            agents.require_unchanged(config, stored.agent_digests, folder.path)
             self._learner.restore(stored.learner)
-        model = self._model()
+        elif config.init is not None:
+            start_from(self._learner, config.learner, agents.first_model(config.init, spec))
+        model = self._any_model()
+        self._judge.check(model)
         self._state = stored or Checkpoint(latest=model, best=model)
+        self._state.agent_digests |= agents.digests(config)
         self._lineup.present.add(model, self._seed)
         for member in stored.league if stored else [model] * (PAST in self._lineup.names):
             self._lineup.past.add(member, self._seed)
         self._began = time.monotonic() - self._state.seconds
         self._figures: dict[str, list[float]] = defaultdict(list)
+        judged = (point["steps"] for point in self._state.metrics if SELECTION_WIN_RATE in point)
+        self._judged_steps = int(max(judged, default=0))
+        self._saved, self._saved_at = dataclasses.replace(self._state), time.monotonic()
+        self._diverged: str | None = None
 
     def learn(self, progress: Progress, report: Report) -> None:
         config, state = self._config, self._state
         curves = Curves(self._folder.path, state.metrics)
         self._folder.publish(config, state)  # A killed run's files may lag behind its checkpoint.
-        report(f"Training in {self._folder.path}, from step {state.steps:,} to {config.steps:,}.")
-        saved_at = time.monotonic()
-        with signals_held_back() as must_stop:
-            while state.steps < config.steps:
-                progress(state.steps, config.steps)
-                if point := self._round():
-                    state.metrics.append(point)
-                    curves.add(point)
-                if SELECTION_WIN_RATE in point:
-                    report(self._status(point))
-                is_due = time.monotonic() - saved_at >= config.checkpoint_seconds
-                if is_due or must_stop() or state.steps >= config.steps:
-                    saved_at = time.monotonic()
-                    self._folder.save(config, self.checkpoint())
-                if must_stop():
-                    raise Interrupted(
-                        f"Stopped at {state.steps:,} steps. To go on, repeat the command with "
-                        f"--out {self._folder.path} --resume."
-                    )
+        with self._saving_on_a_signal() as stop_if_asked:
+            report(
+                f"Training in {self._folder.path}, from step {state.steps:,} to {config.steps:,}."
+            )
+            try:
+                while self._judged_steps < config.steps:
+                    progress(min(state.steps, config.steps), config.steps)
+                    self._round(curves, report)
+                    stop_if_asked()
+            except Exception as error:
+                if not self._has_diverged(error):
+                    raise
+                self._diverged = (
+                    f"The run diverged at about step {state.steps:,}: its numbers are huge or not "
+                    f"finite. {likely_cause(config.options)}"
+                )
+                self._state = self._saved  # Each new best model has been saved.
         progress(config.steps, config.steps)
 
     def finish(self) -> None:
-        results = self._judge.final_results(self._state.best)
-        self._folder.publish(self._config, self._state, results)
+        with self._saving_on_a_signal():
+            results = self._judge.final_results(self._state.best)
+            self._folder.publish(self._config, self._state, results, self._diverged)
 
     def checkpoint(self) -> Checkpoint:
         state = self._state
@@ -166,27 +211,69 @@ class Run:
             state.best, state.best_steps = state.latest, state.steps
         return dataclasses.replace(state, learner=self._learner.state())
 
-    def _round(self) -> Metrics:
-        """Learns for a round, does what is then due, and returns the curves' next point if any."""
+    def _save(self) -> None:
+        self._saved_at, self._saved = time.monotonic(), self.checkpoint()
+        self._folder.save(self._config, self._saved)
+
+    @contextmanager
+    def _saving_on_a_signal(self) -> Iterator[Callable[[], None]]:
+        """Yields what to call between rounds. An evaluation under way is left for the resume."""
+
+        def stop_if_asked(*_: int) -> None:
+            if not must_stop():
+                return
+            if self._saved.steps < self._state.steps and not self._diverged:
+                self._save()
+            raise Interrupted(
+                f"Stopped at {self._state.steps:,} steps. To go on, repeat the command with "
+                f"--out {self._folder.path} --resume."
+            )
+
+        with signals_held_back() as must_stop:
+            self._judge.progress = stop_if_asked
+            yield stop_if_asked
+
+    def _round(self, curves: Curves, report: Report) -> None:
+        """Learns for a round, and does what is then due."""
         config, state, before = self._config, self._state, self._state.steps
-        state.steps = self._learn_past(before)
-
-        def has_passed(every: int | None) -> bool:
-            every = every or math.ceil(config.steps / _DEFAULT_PARTS)
-            return state.steps // every > before // every
-
+        if not self._is_evaluation_due():
+            state.steps = self._learn_past(before)
         seed = derive(self._seed, state.steps)
         if self._lineup.seats_present:
             self._lineup.present.add(self._model(), seed)
-        if PAST in self._lineup.names and has_passed(config.league.every):
+        if PAST in self._lineup.names and self._has_passed(config.league.every, before):
             self._lineup.past.add(self._model(), seed)
-        if has_passed(config.evaluation.every) or state.steps >= config.steps:
+        keeps_model = bool(config.save_every) and self._has_passed(config.save_every, before)
+        if keeps_model:
+            self._folder.keep(config, self._model(), state.steps)
+        if is_judged := self._is_evaluation_due():
             self._select()
-        elif not has_passed(math.ceil(config.steps / _POINTS)):
-            return {}
+        if is_judged or self._has_passed(math.ceil(config.steps / _POINTS), before):
+            curves.add(point := self._next_point())
+            if is_judged:
+                report(self._status(point))
+        is_due = time.monotonic() - self._saved_at >= config.checkpoint_seconds
+        has_new_best = is_judged and state.best_steps == state.steps
+        if is_due or keeps_model or has_new_best or state.steps >= config.steps:
+            self._save()
+
+    def _has_passed(self, every: int | None, since: int) -> bool:
+        every = every or math.ceil(self._config.steps / _DEFAULT_PARTS)
+        return self._state.steps // every > since // every
+
+    def _is_evaluation_due(self) -> bool:
+        is_last = self._state.steps >= self._config.steps
+        return is_last or self._has_passed(self._config.evaluation.every, self._judged_steps)
+
+    def _next_point(self) -> Metrics:
         figures, self._figures = self._figures, defaultdict(list)
-        means = {name: fmean(values) for name, values in figures.items()}
-        return means | {"steps": state.steps, "seconds": round(time.monotonic() - self._began, 2)}
+        point = {name: fmean(values) for name, values in figures.items()}
+        games, moves, truncated = self._task.finished_games()
+        if games:
+            point |= {GAME_LENGTH: moves / games, TRUNCATED_SHARE: truncated / games}
+        point |= {"steps": self._state.steps, "seconds": round(time.monotonic() - self._began, 2)}
+        self._state.metrics.append(point)
+        return point
 
     def _learn_past(self, steps: int) -> int:
         # In a few games, a round can go by in which only the other seats decide anything.
@@ -202,20 +289,37 @@ class Run:
         state, model = self._state, self._model()
         win_rate = self._judge.selection_win_rate(model)
         self._figures[SELECTION_WIN_RATE].append(win_rate)
+        self._judged_steps = state.steps
         if win_rate >= (state.best_win_rate or 0):
             state.best, state.best_steps, state.best_win_rate = model, state.steps, win_rate
 
     def _status(self, point: Metrics) -> str:
-        return (
+        line = (
             f"{point['steps']:>13,} steps {point['seconds']:>6,.0f} s   won "
-            f"{point[SELECTION_WIN_RATE]:.1%} of {self._config.evaluation.games:,} selection games"
+            f"{point[SELECTION_WIN_RATE]:.1%} of {self._judge.validation_games:,} validation games"
         )
+        for each in reversed(self._state.metrics):
+            if GAME_LENGTH in each:
+                cut = f", {each[TRUNCATED_SHARE]:.0%} truncated" * bool(each[TRUNCATED_SHARE])
+                return f"{line}; training games last {each[GAME_LENGTH]:,.0f} moves{cut}"
+        return line
 
     def _model(self) -> Model:
-        model = self._learner.model()
+        if not is_finite(model := self._any_model()):
+            raise FloatingPointError("The learner's weights are not all finite.")
+        return model
+
+    def _any_model(self) -> Model:
+        with np.errstate(all="ignore"):
+            model = self._learner.model()
         if not isinstance(model, Model):
             raise InputError(f"{self._config.learner}.model() must return what task.model() gives.")
         return model
+
+    def _has_diverged(self, error: Exception) -> bool:
+        with suppress(Exception):  # The first error is the one to show.
+            return tells_of_divergence(error) or not is_finite(self._any_model())
+        return False
 
 
 @contextmanager

@@ -4,26 +4,33 @@ import json
 import logging
 import platform
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 from uuid import uuid4
 
 import yaml
-from filelock import FileLock, Timeout
+from pydantic import Field
 
 import kortspil
-from kortspil.agents.model import BEST_MODEL
+from kortspil.agents.model import BEST_MODEL, Model
 from kortspil.errors import InputError, quoted
-from kortspil.files import parse_json, read_text, write_atomically
+from kortspil.files import (
+    DRAFT_SUFFIX,
+    exclusively,
+    move_over,
+    parse_json,
+    read_text,
+    real_path,
+    write_atomically,
+)
 from kortspil.settings import Settings
 from kortspil.train.checkpoint import Checkpoint, Metrics, checkpoint_from, is_intact
 from kortspil.train.config import Config, load_config
 
 SUMMARY, CONFIG, METRICS = "run.json", "config.yaml", "metrics.jsonl"
-LATEST_MODEL = "latest.safetensors"
+LATEST_MODEL, KEPT_MODELS = "latest.safetensors", "models"
 CHECKPOINT, PREVIOUS_CHECKPOINT = "checkpoint.pkl", "checkpoint-previous.pkl"
 _LOCK = ".lock"
 _FREE_ON_RESUME = ("checkpoint_seconds", "threads")
@@ -39,11 +46,13 @@ class Summary(Settings):
     version: Literal[1] = 1
     steps: int
     finished: bool
+    diverged: str | None = None  # What it said then. Such a run is over, but not finished.
     seed: int
     seconds: float
     best_steps: int
     best_selection_win_rate: float | None
     versions: dict[str, str]
+    agent_digests: dict[str, str] = Field(default_factory=dict)
     results: Results  # Of the final evaluation, as `evaluate --json` gives them.
 
 
@@ -77,9 +86,16 @@ class RunFolder:
             return self.summary().finished
         return False
 
+    @property
+    def is_over(self) -> bool:
+        """Whether it has finished or diverged, so that resuming it changes nothing."""
+        with suppress(InputError):
+            return (summary := self.summary()).finished or bool(summary.diverged)
+        return False
+
     def require_unused(self) -> None:
         if self.started:
-            with nullcontext() if self.finished else self.locked():
+            with nullcontext() if self.is_over else self.locked():
                 raise InputError(
                     f"{self.path} already holds a run. Choose another --out, or give --resume."
                 )
@@ -99,18 +115,9 @@ class RunFolder:
                 f"Its own are in {self.path / CONFIG}."
             )
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps other processes out. The system frees the lock however this one ends."""
-        lock = FileLock(self.path / _LOCK, blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(f"Another process is training in {self.path}.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def locked(self) -> AbstractContextManager[None]:
+        refusal = f"Another process is training in {self.path}."
+        return exclusively(self.path / _LOCK, refusal, tidy=False)
 
     def create(self, config: Config, checkpoint: Checkpoint) -> None:
         """Writes a run of no steps. A new folder appears whole or not at all."""
@@ -120,11 +127,12 @@ class RunFolder:
                     raise InputError(f"Another process has begun a run in {self.path}.")
                 self._write_first(config, checkpoint)
             return
-        draft = RunFolder(self.path.with_name(f".run-{uuid4().hex}.part"))
+        target = real_path(self.path)
+        draft = RunFolder(target.with_name(f".run-{uuid4().hex}{DRAFT_SUFFIX}"))
         try:
             draft.path.mkdir(parents=True)
             draft._write_first(config, checkpoint)
-            draft.path.rename(self.path)
+            draft.path.rename(target)
         except OSError:
             self.require_unused()
             raise
@@ -134,9 +142,21 @@ class RunFolder:
     def save(self, config: Config, checkpoint: Checkpoint) -> None:
         content = checkpoint.to_bytes()
         with suppress(FileNotFoundError):
-            (self.path / CHECKPOINT).replace(self.path / PREVIOUS_CHECKPOINT)
+            move_over(self.path / CHECKPOINT, self.path / PREVIOUS_CHECKPOINT)
         write_atomically(self.path / CHECKPOINT, content)
         self.publish(config, checkpoint)
+
+    def keep(self, config: Config, model: Model, steps: int) -> None:
+        """Stores a model for good, under a name that sorts by its steps."""
+        (self.path / KEPT_MODELS).mkdir(exist_ok=True)
+        digits = len(str(config.steps)) + 1  # The last round may go past the steps.
+        model.save(self.path / KEPT_MODELS / f"step-{steps:0{digits}}.safetensors")
+
+    def clear_drafts(self) -> None:
+        """Removes what a killed process was writing. Call it with the lock held."""
+        for folder in (self.path, self.path / KEPT_MODELS):
+            for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+                draft.unlink(missing_ok=True)
 
     def load(self) -> Checkpoint:
         """The last checkpoint that is intact."""
@@ -155,7 +175,7 @@ class RunFolder:
                     f"{checkpoint.steps:,}",
                 )
                 # Out of the way, or the next save would keep it in place of the good one.
-                each.replace(each.with_suffix(".damaged"))
+                move_over(each, each.with_suffix(".damaged"))
             return checkpoint
         problem = "are damaged" if damaged else "are missing"
         raise InputError(
@@ -163,20 +183,26 @@ class RunFolder:
         )
 
     def publish(
-        self, config: Config, checkpoint: Checkpoint, results: Results | None = None
+        self,
+        config: Config,
+        checkpoint: Checkpoint,
+        results: Results | None = None,
+        diverged: str | None = None,
     ) -> None:
-        """Writes the files that need no pickle, the summary last. Results finish the run."""
+        """Writes the files that need no pickle, the summary last. Results end the run."""
         checkpoint.latest.save(self.path / LATEST_MODEL)
         checkpoint.best.save(self.path / BEST_MODEL)
         self._write(METRICS, "".join(f"{json.dumps(point)}\n" for point in checkpoint.metrics))
         summary = Summary(
             steps=checkpoint.steps,
-            finished=results is not None,
+            finished=results is not None and not diverged,
+            diverged=diverged,
             seed=config.seed,
             seconds=round(checkpoint.seconds, 1),
             best_steps=checkpoint.best_steps,
             best_selection_win_rate=checkpoint.best_win_rate,
             versions=_versions(),
+            agent_digests=checkpoint.agent_digests,
             results=results or {},
         )
         self._write(SUMMARY, f"{summary.model_dump_json(indent=2)}\n")
@@ -192,7 +218,7 @@ class RunFolder:
 
     def _holds_only_leftovers(self) -> bool:
         """Whether it is empty, but for what a run leaves that dies before its first checkpoint."""
-        names = {path.name for path in self.path.iterdir() if path.suffix != ".part"}
+        names = {path.name for path in self.path.iterdir() if path.suffix != DRAFT_SUFFIX}
         return names <= {_LOCK} or names == {_LOCK, CONFIG}
 
 

@@ -54,7 +54,10 @@ def _report(result: sweeping.Sweep) -> None:
             each.label,
             f"{each.games:,}",
             Estimate(each.win_rate, each.interval),
-            " ".join(f"{rate:.1%}" for rate in each.win_rates),
+            " ".join(
+                f"{rate:.1%}{' (diverged)' * (seed in each.diverged)}"
+                for seed, rate in enumerate(each.win_rates)
+            ),
         ]
         for each in result.variants
     ]
@@ -62,5 +65,7 @@ def _report(result: sweeping.Sweep) -> None:
     print_text(f"\nThe runs, their curves and these results are in {result.folder}.")
     if result.skipped:
         print_text(f"Runs that were finished already, and skipped: {result.skipped}.")
+    for note in result.notes:
+        print_text(f"Note: {note}")
     if result.seeds == 1:
         print_text("Note: With one seed, an interval covers the luck of the deals and no more.")

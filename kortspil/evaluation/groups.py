@@ -1,6 +1,7 @@
 """A sweep's folder in place of an agent: it stands for each of its variants, with all its seeds."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,7 +41,8 @@ def expand(label: str, agent: Any, trust: bool) -> list[Group]:
         title = f"{label} {variant.label}" if len(plan.variants) > 1 else label
         runs = []
         for run in plan.runs(Path(name), variant):
-            require_finished(run)
-            runs.append(resolve(f"{run}{options}", trust=trust, label=f"{title} {run.name}"))
+            note = require_finished(run)
+            seed = resolve(f"{run}{options}", trust=trust, label=f"{title} {run.name}")
+            runs.append(replace(seed, notes=(*seed.notes, note)) if note else seed)
         groups.append(Group(title, agent, runs))
     return groups

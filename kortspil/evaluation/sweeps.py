@@ -41,8 +41,14 @@ def read_plan(folder: Path) -> SweepPlan:
         return SweepPlan.parse(parse_json(text))
 
 
-def require_finished(run: Path) -> None:
-    """A mean over runs of which some stopped early would mislead."""
+def require_finished(run: Path) -> str | None:
+    """A mean over runs of which some stopped early would mislead.
+
+    One that diverged counts, or the mean would be of the lucky seeds alone. It gets a note.
+    """
     summary = parse_json(read_text(run / "run.json")) if run.is_dir() else None
-    if not isinstance(summary, dict) or not summary.get("finished"):
+    if not isinstance(summary, dict) or not (summary.get("finished") or summary.get("diverged")):
         raise InputError(f"{run} is not finished. Give the same sweep command again to finish it.")
+    if not summary.get("diverged"):
+        return None
+    return f"{run} counts with its best model. {summary['diverged']}"

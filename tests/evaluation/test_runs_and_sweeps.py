@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from kortspil.agents.model import SHIPPED
 from kortspil.errors import InputError
 from kortspil.evaluation import compare, evaluate
 from kortspil.evaluation.sweeps import read_plan
 from kortspil.train import train
 from kortspil.train.sweep import sweep
+from tests.train.runs import contents
 
 TINY = {
     "learner": "reinforce",
@@ -28,7 +30,7 @@ def write_config(folder, env="KlondikeDirect-v0", **changes):
 def draws(tmp_path_factory):
     """A sweep over two draws and two seeds."""
     folder = tmp_path_factory.mktemp("sweep")
-    config = write_config(folder, evaluation={"games": 10, "final_games": 60})
+    config = write_config(folder, steps=4000, evaluation={"games": 10, "final_games": 60})
     return config, sweep(config, 2, {"draw": [1, 3]}, folder / "draws")
 
 
@@ -64,9 +66,11 @@ def test_a_sweep_reports_the_mean_over_seeds(draws):
     assert [each.label for each in result.variants] == ["draw=1", "draw=3"]
     for variant in result.variants:
         measured = [evaluate("klondike", run, games=60, batch=500) for run in variant.runs]
-        assert variant.win_rate == pytest.approx(sum(variant.win_rates) / 2)
+        assert variant.win_rates == [each.win_rate for each in measured]
+        assert variant.win_rate == pytest.approx(sum(each.wins for each in measured) / 120)
         assert variant.interval[0] <= variant.win_rate < variant.interval[1]
         assert {each.arguments["draw"] for each in measured} == {variant.settings["draw"]}
+    assert any(len(set(variant.win_rates)) == 2 for variant in result.variants)
     written = {path.name for path in Path(result.folder).glob("*.*")}
     assert written == {"sweep.json", "results.json", "results.csv", "results.png"}
 
@@ -92,6 +96,55 @@ def test_a_sweep_grows_by_values_and_seeds(tmp_path):
     assert sweep(config, 2, {"draw": [1, 3]}, out).skipped == 1
 
 
+def test_no_sweep_replaces_the_report_of_another(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = write_config(tmp_path)
+    folder = Path(sweep(config, 1, {"draw": [1, 3]}).folder)
+    before = contents(folder)
+    with pytest.raises(InputError, match="report of another sweep"):
+        sweep(config, 1, {"n_envs": [2, 3]}, folder)
+    part = sweep(config, 1, {"draw": [1]}, folder)
+    assert (part.skipped, len(part.notes)) == (1, 1)
+    assert Path(sweep(config, 1, {"n_envs": [2]}).folder) == Path("runs/tiny-sweep-2")
+    assert contents(folder) == before
+
+
+def test_a_folder_takes_one_sweep_at_a_time(tmp_path):
+    config, refusals = write_config(tmp_path), []
+
+    def start_another(*_):
+        with pytest.raises(InputError, match="Another sweep is running") as refusal:
+            sweep(config, 1, out=tmp_path / "sweep")
+        refusals.append(refusal)
+
+    sweep(config, 1, out=tmp_path / "sweep", progress=start_another)
+    assert refusals
+
+
+def test_a_sweep_goes_on_after_a_run_diverges_and_says_so(tmp_path, run):
+    config = write_config(tmp_path, learner="tests.train.runs:Diverging", steps=6)
+    arguments = "--seeds", 1, "--set", "options.learning_rate=100,0", "--out", tmp_path / "sweep"
+    for _ in range(2):  # The second time, both are skipped.
+        status, output, _ = run("sweep", config, *arguments, "--workers", 1)
+        assert status == 0
+        assert ["(diverged)" in line for line in output.splitlines()[1:3]] == [True, False]
+        assert "options.learning_rate, which is 100" in output
+    report = json.loads((tmp_path / "sweep" / "results.json").read_text())
+    assert [each["diverged"] for each in report["variants"]] == [[0], []]
+    (note,) = compare([tmp_path / "sweep"], games=2, trust=True).notes
+    assert "seed-0 counts with its best model. The run diverged" in note
+
+
+def test_more_seeds_must_meet_the_partner_that_the_first_met(tmp_path):
+    partner = tmp_path / "partner.safetensors"
+    config = write_config(tmp_path, "PartnersShortSeat-v0", partner=str(partner))
+    shutil.copy(SHIPPED / "partners-ppo.safetensors", partner)
+    sweep(config, 1, out=tmp_path / "sweep")
+    shutil.copy(SHIPPED / "partners-value.safetensors", partner)
+    with pytest.raises(InputError, match="have changed"):
+        sweep(config, 2, out=tmp_path / "sweep")
+
+
 def test_compare_takes_a_whole_sweep(draws):
     folder = draws[1].folder
     with pytest.raises(InputError, match="Choose one environment"):
@@ -115,6 +168,8 @@ def test_compare_takes_a_whole_sweep(draws):
         ("--seeds 2 --set draw=", "one value or more"),
         ("--seeds 2 --set seed=1,2", "--seeds"),
         ("--seeds 9999 --set draw=1,3", "number of runs"),
+        ("--seeds 1 --set options.learning_rate=0.1,-1", "learning_rate"),
+        ("--seeds 1 --set evaluation.final_games=4,99e6", "final_games"),
         ("--seeds 2 --out .", "neither empty nor a sweep"),
     ],
 )
@@ -128,7 +183,7 @@ def test_a_wrong_sweep_starts_nothing(run, tmp_path, monkeypatch, arguments, mes
 
 
 def test_a_changed_config_does_not_pass_for_the_finished_one(draws, tmp_path):
-    with pytest.raises(InputError, match="steps was 200 and is now 300"):
+    with pytest.raises(InputError, match="steps was 4000 and is now 300"):
         sweep(write_config(tmp_path, steps=300), 2, {"draw": [1, 3]}, draws[1].folder)
 
 

@@ -1,5 +1,7 @@
 """Runs that take a moment, and a learner as a user would write one."""
 
+import time
+
 import numpy as np
 import pytest
 
@@ -10,6 +12,16 @@ FEW_GAMES = {"evaluation.every": 10**9, "evaluation.games": 4, "evaluation.final
 TINY = {"n_envs": 8, "steps": 256, **FEW_GAMES}
 TINY_PPO = TINY | {"options.n_steps": 16, "options.batch_size": 64}
 COUNTING = {"learner": "tests.train.runs:Counting", **FEW_GAMES, "steps": 10}
+# Its curves get their first point within a moment, and it takes minutes to end.
+NEVER_SAVING = COUNTING | {
+    "learner": "tests.train.runs:Slow",
+    "steps": 5000,
+    "checkpoint_seconds": 3600,
+}
+
+
+def has_stepped(run):
+    return any(path.stat().st_size for path in run.path.glob("tensorboard/*"))
 
 
 def command(*arguments, **settings):
@@ -62,6 +74,26 @@ class Counting:
 
     def restore(self, state):
         self.steps = state
+
+
+class Slow(Counting):
+    def learn(self):
+        time.sleep(0.05)
+        return super().learn()
+
+
+class Diverging(Counting):
+    """With a learning rate above 1, its weights are NaN from step 5."""
+
+    def __init__(self, task, learning_rate=0):
+        super().__init__(task)
+        self.learning_rate = learning_rate
+
+    def model(self):
+        model = super().model()
+        if self.learning_rate > 1 and self.steps >= 5:
+            model.weights["steps"] = np.array([np.nan])
+        return model
 
 
 class FirstLegal:

@@ -2,7 +2,7 @@ import pytest
 
 from kortspil.errors import InputError
 from kortspil.train.config import load_config, shipped_configs
-from tests.train.runs import TINY, command, exit_status
+from tests.train.runs import COUNTING, TINY, command, exit_status
 
 
 @pytest.mark.parametrize("name", shipped_configs())
@@ -97,6 +97,14 @@ def test_paths_and_a_users_own_names_keep_their_case(tmp_path):
         ("klondike-quick", {"learner": "ppo", "policy": "CardPolicy"}, "needs masks"),
         ("klondike-quick", {"critic": "state"}, "Only Partners"),
         ("partners-central-critic", {"policy": "MlpPolicy"}, "needs CardPolicy"),
+        ("klondike-quick", {"evaluation.final_games": 99_000_000}, "final_games=99000000"),
+        ("klondike-quick", {"evaluation.games": 99_000_000}, "with games=99000000"),
+        ("partners-quick", {"players": 2, "evaluation.partner": "random"}, "its own partner"),
+        ("partners-quick", COUNTING | {"partner": "gredy"}, "Did you mean 'greedy'"),
+        ("klondike-quick", {"repeats": 2}, "repeats is for Partners"),
+        ("klondike-quick", COUNTING | {"init": "ppo"}, "lacks start_from"),
+        ("klondike-quick", {"learner": "reinforce", "init": "greedy"}, "no weights to start"),
+        ("klondike-quick", {"learner": "reinforce", "init": "ppo"}, "init: reinforce starts only"),
         ("partners-quick", {"opponents": "gredy"}, "Did you mean 'greedy'"),
         ("partners-quick", {"evaluation.opponent": "gredy"}, "Did you mean 'greedy'"),
     ],

@@ -1,5 +1,6 @@
 """Real processes of `kortspil train`, really stopped."""
 
+import os
 import random
 import signal
 import subprocess
@@ -11,7 +12,8 @@ import pytest
 
 import kortspil
 from kortspil.train.run_folder import RunFolder
-from tests.train.runs import FEW_GAMES, command
+from tests.evaluation.test_workers import wait_until
+from tests.train.runs import FEW_GAMES, NEVER_SAVING, command, has_stepped
 
 resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.slow
@@ -88,6 +90,32 @@ def test_sb3_goes_on_after_a_kill_and_after_ctrl_c(tmp_path):
     assert f"from step {killed_at:,} " in message
     assert f"Stopped at {steps:,} steps" in message
     assert updates() * killed_at == updates_then * steps
+
+
+@pytest.mark.parametrize(
+    ("number", "to_workers_too", "status"),
+    [(signal.SIGTERM, False, 143), (signal.SIGTERM, True, 143), (signal.SIGINT, True, 130)],
+)
+def test_a_signal_saves_the_runs_on_a_sweeps_workers(number, to_workers_too, status, tmp_path):
+    _, *arguments = command("klondike-quick", "--out", tmp_path, **NEVER_SAVING)
+    runs = [RunFolder(tmp_path / "default" / f"seed-{seed}") for seed in range(3)]
+    with subprocess.Popen(
+        [sys.executable, "-m", "kortspil", "sweep", *arguments, "--seeds=3", "--workers=2"],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=hear_ctrl_c,
+        start_new_session=True,
+    ) as process:
+        try:
+            wait_until(lambda: process.poll() or all(map(has_stepped, runs[:2])))
+            (os.killpg if to_workers_too else os.kill)(process.pid, number)
+            errors = process.communicate(timeout=120)[1]
+        finally:
+            process.kill()
+    assert errors == f"Stopped. To go on with {tmp_path}, repeat the command.\n"
+    assert process.returncode == status
+    assert all(run.summary().steps > 0 for run in runs[:2])
+    assert not runs[2].started
 
 
 def test_a_second_process_is_refused_and_the_first_goes_on(tmp_path):

@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -16,7 +14,7 @@ from kortspil.train import Task, train
 from kortspil.train.config import load_config
 from kortspil.train.learner import build_learner
 from kortspil.train.lineup import Lineup
-from tests.train.runs import TINY, TINY_PPO, command, positions
+from tests.train.runs import TINY, TINY_PPO, positions
 
 SMALL = {
     "maskable_ppo": {"n_steps": 16, "batch_size": 64},
@@ -136,15 +134,6 @@ def test_a_few_seconds_of_partners_beat_random_play(name, steps, tmp_path):
     seats = {"partner": "random", "opponents": "random"}
     results = train("partners-quick", tmp_path, overrides=overrides | seats).results
     assert results["best"]["interval"][0] > 0.7
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", ["ppo", "a2c", "dqn"])
-def test_sb3s_learners_run_in_a_process_of_their_own(name, tmp_path):
-    settings = TINY | {"learner": name, "options.gamma": 0.9}
-    words = command("klondike-quick", "--out", tmp_path / "run", **settings)
-    subprocess.run([sys.executable, "-m", "kortspil", *words], check=True)
-    assert read_model(tmp_path / "run").manifest.details["q_values"] == (name == "dqn")
 
 
 @pytest.mark.parametrize(("env", "name", "options"), SB3_CASES)

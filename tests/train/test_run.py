@@ -1,19 +1,22 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from kortspil.agents.model import read_model
+from kortspil import agents
+from kortspil.agents.model import SHIPPED, Model, read_model
 from kortspil.errors import InputError
-from kortspil.train import train
+from kortspil.train import DivergedError, train
 from kortspil.train.judge import Judge
-from kortspil.train.run import Interrupted
+from kortspil.train.run import SELECTION_WIN_RATE, Interrupted
 from kortspil.train.run_folder import CHECKPOINT, PREVIOUS_CHECKPOINT, RunFolder
-from tests.train.runs import COUNTING, TINY, Counting, command, contents, exit_status
+from tests.train.runs import COUNTING, TINY, TINY_PPO, Counting, command, contents, exit_status
 
 EVERY_ROUND = COUNTING | {"checkpoint_seconds": 0}
 
@@ -58,7 +61,7 @@ def test_the_command_prints_the_win_rate_beside_the_baselines(tmp_path, monkeypa
         "random",
         "greedy",
     ]
-    assert "selection games" in output.err
+    assert "validation games" in output.err
     assert RunFolder("runs/klondike-quick").summary().seed == 3
 
 
@@ -73,7 +76,7 @@ def test_the_best_model_is_chosen_on_selection_deals_and_measured_on_others(tmp_
     play = Judge._play
 
     def rigged(judge, agent, stream, games):
-        steps = getattr(agent, "steps", agent)
+        steps = agent if isinstance(agent, str) else agent.build(judge._config.spec, 0).steps
         result = play(judge, agent, stream, games)
         seen.append((steps, result["stream"]))
         return result | {"win_rate": rates.get(steps, 0)}
@@ -181,21 +184,143 @@ def test_a_write_that_fails_at_any_point_loses_nothing(tmp_path, monkeypatch):
     assert 10 < allowed < 99
 
 
-def test_ctrl_c_ends_the_round_and_saves_it(tmp_path):
-    def press_at_three(done, total):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_round_and_saves_it(number, tmp_path):
+    def send_at_three(done, total):
         if done == 3:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(number)
 
-    before = signal.signal(
-        signal.SIGINT, signal.default_int_handler
-    )  # A shell may have it ignored.
+    # A shell may have it ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(Interrupted, match="--resume"):
-            train("klondike-quick", tmp_path, overrides=COUNTING, progress=press_at_three)
+            train("klondike-quick", tmp_path, overrides=COUNTING, progress=send_at_three)
         assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        assert signal.getsignal(signal.SIGTERM) is signal.SIG_DFL
     finally:
         signal.signal(signal.SIGINT, before)
     assert RunFolder(tmp_path).summary().steps == 4
+
+
+@pytest.mark.parametrize("last", [4, 6])
+def test_an_evaluation_that_a_signal_cuts_short_is_made_after_the_resume(last, tmp_path):
+    def send(done, total):
+        if done == last - 1:
+            signal.raise_signal(signal.SIGTERM)
+
+    folder, overrides = RunFolder(tmp_path), COUNTING | {"steps": 6, "evaluation.every": 2}
+
+    def judged():
+        return [point["steps"] for point in folder.metrics() if SELECTION_WIN_RATE in point]
+
+    with pytest.raises(Interrupted):
+        train("klondike-quick", tmp_path, overrides=overrides, progress=send)
+    assert (folder.summary().steps, judged()[-1]) == (last, last - 2)
+    assert train("klondike-quick", tmp_path, overrides=overrides, resume=True).steps == 6
+    assert judged() == [2, 4, 6]
+
+
+def test_a_run_that_diverges_names_the_setting_and_keeps_its_best_model(tmp_path):
+    learner = {"learner": "tests.train.runs:Diverging", "options.learning_rate": 50}
+    overrides = COUNTING | learner | {"evaluation.every": 2, "checkpoint_seconds": 1000}
+    message = r"diverged .* options\.learning_rate, which is 50.* of step 4, is kept"
+    with pytest.raises(DivergedError, match=message):
+        train("klondike-quick", tmp_path, overrides=overrides)
+    summary, before = RunFolder(tmp_path).summary(), contents(tmp_path)
+    assert (summary.finished, summary.steps, summary.results["best"]["games"]) == (False, 4, 4)
+    assert read_model(tmp_path).weights["steps"] == 4
+    with pytest.raises(DivergedError, match=message):
+        train("klondike-quick", tmp_path, overrides=overrides, resume=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("option", ["learning_rate", "ent_coef"])
+def test_sb3_diverges_in_one_line(option, tmp_path, capsys):
+    settings = TINY_PPO | {f"options.{option}": 1e38}
+    assert exit_status(command("klondike-quick", "--out", tmp_path, **settings)) == 2
+    message = capsys.readouterr().err.splitlines()[-1]
+    assert message.startswith("Error: The run diverged")
+    assert f"The likely cause is options.{option}, which is 1e+38: try" in message
+    read_model(tmp_path).require_playable()
+
+
+@pytest.mark.parametrize("seat", ["partner", "opponents", "evaluation.opponent"])
+def test_a_resumed_run_notices_an_agent_with_other_weights(seat, tmp_path, monkeypatch):
+    agent, folder = tmp_path / "agent.safetensors", tmp_path / "run"
+    overrides = EVERY_ROUND | {"max_deals": 1, seat: str(agent)}
+    shutil.copy(SHIPPED / "partners-ppo.safetensors", agent)
+    with monkeypatch.context() as patch:
+        patch.setattr(Counting, "fails_at", 4)
+        with pytest.raises(RuntimeError):
+            train("partners-quick", folder, overrides=overrides)
+    model, before = read_model(agent), contents(folder)
+    changed = {name: 2 * values for name, values in model.weights.items()}
+    Model(model.manifest, changed).save(agent)
+    with pytest.raises(InputError, match=r"agent\.safetensors' have changed"):
+        train("partners-quick", folder, overrides=overrides, resume=True)
+    assert contents(folder) == before
+    model.save(agent)
+    assert train("partners-quick", folder, overrides=overrides, resume=True).steps == 10
+
+
+def test_a_run_reads_each_agent_once(tmp_path):
+    agent = shutil.copy(SHIPPED / "partners-ppo.safetensors", tmp_path)
+    seats = dict.fromkeys(["partner", "evaluation.opponent"], str(agent))
+    overrides = TINY | seats | {"learner": "reinforce", "max_deals": 1}
+    result = train(
+        "partners-quick",
+        tmp_path / "run",
+        overrides=overrides,
+        progress=lambda *_: Path(agent).unlink(missing_ok=True),
+    )
+    assert result.results["best"]["agents"]["opponent"] == str(agent)
+
+
+def test_save_every_keeps_models_that_are_agents(tmp_path):
+    train("klondike-quick", tmp_path, overrides=COUNTING | {"save_every": 4, "steps": 12})
+    kept = sorted((tmp_path / "models").iterdir())
+    assert [path.stem for path in kept] == ["step-004", "step-008", "step-012"]
+    assert [agents.load(path, "klondike", trust=True).steps for path in kept] == [4, 8, 12]
+
+
+def test_init_gives_the_first_weights_and_is_not_needed_to_resume(tmp_path):
+    sample = Path(__file__).parents[1] / "samples" / "run"
+    first = read_model(sample)
+    first.weights["0.weight"][:] = 0.5
+    first.save(tmp_path / "first.safetensors")
+    overrides = TINY | {"learner": "reinforce", "init": str(tmp_path / "first.safetensors")}
+
+    def fail(*_):
+        raise RuntimeError
+
+    with pytest.raises(RuntimeError):
+        train("klondike-quick", tmp_path / "run", overrides=overrides, progress=fail)
+    assert read_model(tmp_path / "run").digest == first.digest
+    (tmp_path / "first.safetensors").unlink()
+    train("klondike-quick", tmp_path / "run", overrides=overrides, resume=True)
+    assert read_model(tmp_path / "run").weights["0.weight"].mean() == pytest.approx(0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("learner", ["maskable_ppo", "reinforce", "value"])
+def test_the_curves_show_how_long_games_are_and_how_many_are_truncated(learner, tmp_path):
+    # Each game is one deal: four gifts, and then sixteen pieces come out.
+    rules = {"deck": {"start": 16}, "max_deals": 1, "partner": "random", "opponents": "random"}
+    lines, overrides = [], TINY_PPO if learner == "maskable_ppo" else TINY
+    overrides = overrides | rules | {"learner": learner}
+    train("partners-quick", tmp_path, overrides=overrides, report=lines.append)
+    last = RunFolder(tmp_path).metrics()[-1]
+    assert (last["games/length"], last["games/truncated"]) == (20, 1)
+    assert lines[-1].endswith("training games last 20 moves, 100% truncated")
+
+
+def test_repeats_makes_series_of_training_validation_and_test(tmp_path, monkeypatch):
+    tasks, lines, build = [], [], Counting.__init__
+    monkeypatch.setattr(Counting, "__init__", lambda *own: build(*own) or tasks.append(own[1]))
+    overrides = COUNTING | {"repeats": 3, "max_deals": 1}
+    result = train("partners-quick", tmp_path, overrides=overrides, report=lines.append)
+    assert [task.repeats for task in tasks] == [3]
+    assert "of 18 validation games" in lines[-1]
+    assert len(result.results["best"]["by_repeat"]) == 3
 
 
 def test_a_learner_that_stands_still_is_stopped(tmp_path):
