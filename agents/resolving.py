@@ -19,6 +19,10 @@ from kortspil.envs.spec import Spec
 from kortspil.errors import AgentError, InputError, quoted, unknown
 
 _READ_SB3 = "kortspil.agents.sb3_policy:read_sb3"
+_NO_STATISTICS = (
+    "An SB3 model was trained behind VecNormalize, but played without it. If that scaled its "
+    "observations, this result is wrong: load the model with that VecNormalize as its environment."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +189,7 @@ def _describe_sb3(source: Any, options: dict[str, Any], live: bool) -> dict[str,
         "make": partial(_build_named, SB3_AGENT, options | {"model": policy}),
         "weights_digest": digest_of(policy.weights()),
         "training": Training.of(policy.spec) if policy.spec else None,
+        "notes": (_NO_STATISTICS,) * policy.may_lack_scaling,
     }
 
 

@@ -46,6 +46,8 @@ class Sb3Policy:
 
     policy: Any
     scaling: Scaling | None = None
+    last_trained_on: Spec | None = None  # After fine-tuning, of which SB3 tells a policy nothing.
+    may_lack_scaling: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.policy, _KNOWN_POLICIES) or hasattr(self.policy, "lstm_actor"):
@@ -63,10 +65,10 @@ class Sb3Policy:
     @property
     def spec(self) -> Spec | None:
         """The rules that it was trained under, unless a wrapper replaced its space."""
-        policy = self.policy
-        return (
-            policy.features.spec if self.is_card_policy else spec_behind(policy.observation_space)
-        )
+        if self.is_card_policy:
+            spec: Spec = self.policy.features.spec
+            return spec
+        return self.last_trained_on or spec_behind(self.policy.observation_space)
 
     def weights(self) -> dict[str, Array]:
         tensors = self.policy.state_dict().items()
@@ -88,13 +90,22 @@ def read_sb3(source: Any, vec_normalize: Any = None, live: bool = True) -> Sb3Po
         policy, members = source.policy if live else _snapshot(source.policy), vars(source)
     if vec_normalize is None:
         vec_normalize = members.get("_vec_normalize_env")
-    if vec_normalize is None and _saw_scaled_observations(members):
-        raise InputError(
-            "This model was trained behind VecNormalize, whose statistics SB3 does not save with "
-            "it. Name their file, as in model.zip,vec_normalize=vecnormalize.pkl."
-        )
+    # SB3 keeps a model's last observation, and behind `VecNormalize` the unscaled one too. It
+    # drops the first when the model is given another environment.
+    seen, original = members.get("_last_obs"), members.get("_last_original_obs")
     scaling = _scaling_of(vec_normalize, policy)
-    return Sb3Policy(policy, scaling if live else copy.deepcopy(scaling))
+    _require_reproducible(seen, original, scaling)
+    has_stepped = seen is not None and members.get("env") is not None
+    return Sb3Policy(
+        policy,
+        scaling if live else copy.deepcopy(scaling),
+        spec_behind(members["env"].observation_space) if has_stepped else None,
+        # DQN keeps the unscaled one in any case.
+        may_lack_scaling=seen is None
+        and original is not None
+        and vec_normalize is None
+        and not isinstance(policy, DQNPolicy),
+    )
 
 
 def with_classes(policy_kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -115,11 +126,22 @@ def _snapshot(policy: Any) -> Any:
         return policy
 
 
-def _saw_scaled_observations(members: dict[str, Any]) -> bool:
-    """SB3 keeps a model's last observation, and behind `VecNormalize` the unscaled one too."""
-    seen, original = members.get("_last_obs"), members.get("_last_original_obs")
-    is_kept = isinstance(seen, np.ndarray) and isinstance(original, np.ndarray)
-    return is_kept and bool(np.any(np.mod(seen, 1))) and not np.any(np.mod(original, 1))
+def _require_reproducible(seen: Any, original: Any, scaling: Scaling | None) -> None:
+    """Our observations are whole numbers, so fractions show that something changed them."""
+    if _has_fractions(seen if original is None else original):
+        raise InputError(
+            "This model learnt on observations that a wrapper had normalised or rescaled. Give it "
+            "as an agent of your own, whose act(observation, mask) does the same first."
+        )
+    if _has_fractions(seen) and not scaling:
+        raise InputError(
+            "This model was trained behind VecNormalize, whose statistics SB3 does not save with "
+            "it. Name their file, as in model.zip,vec_normalize=vecnormalize.pkl."
+        )
+
+
+def _has_fractions(observations: Any) -> bool:
+    return isinstance(observations, np.ndarray) and bool(np.any(np.mod(observations, 1)))
 
 
 def _scaling_of(source: Any, policy: Any) -> Scaling | None:

@@ -1,14 +1,18 @@
 """The rules that an agent was trained or built for, wherever they can be found."""
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any, NamedTuple
 
+from kortspil.agents.building import is_agent
 from kortspil.agents.protocol import BatchAgent
 from kortspil.envs.catalog import GYMNASIUM_IDS, spec_for
 from kortspil.envs.spec import Spec
 from kortspil.errors import InputError
 
 NO_PART_IN_PLAY = ("reward", "on_illegal", "max_deals")
+# How far an object is searched for agents. It may hold itself, or a table of millions.
+_DEPTH, _MOST_ITEMS = 3, 32
 
 
 class Training(NamedTuple):
@@ -37,14 +41,20 @@ def listed(settings: Iterable[tuple[str, Any]]) -> str:
     return ", ".join(f"{key}={value}" for key, value in settings)
 
 
-def specs_in(agent: object) -> tuple[Spec, ...]:
-    """The spec that an object keeps, or else those of the built-in agents that it holds."""
+def specs_in(agent: object, depth: int = _DEPTH) -> tuple[Spec, ...]:
+    """The spec that an object keeps, or else those of the agents that it holds, in lists too."""
     if isinstance(agent, BatchAgent):
         return (agent.game_spec,) if agent.reads_observations else ()
     members = getattr(agent, "__dict__", {}).values()
     own = tuple(each for each in members if isinstance(each, Spec))
-    held = (each for each in members if isinstance(each, BatchAgent))
-    return own or tuple(spec for each in held for spec in specs_in(each))
+    held = (each for member in members for each in _items_of(member) if depth and is_agent(each))
+    return own or tuple(spec for each in held for spec in specs_in(each, depth - 1))
+
+
+def _items_of(member: object) -> Iterable[object]:
+    if isinstance(member, dict):
+        return islice(member.values(), _MOST_ITEMS)
+    return member[:_MOST_ITEMS] if isinstance(member, list | tuple) else [member]
 
 
 def require_built_for(label: str, built_for: tuple[Spec, ...], spec: Spec) -> None:

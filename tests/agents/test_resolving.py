@@ -100,7 +100,15 @@ class Wrapping:
         return self.inner.act(observation, mask)
 
 
-@pytest.mark.parametrize("wrap", [lambda agent: agent, Wrapping])
+class Team:
+    def __init__(self, member):
+        self.members, self.captain = {"only": Wrapping(member)}, self
+
+    def act(self, observation, mask):
+        return self.members["only"].act(observation, mask)
+
+
+@pytest.mark.parametrize("wrap", [lambda agent: agent, Wrapping, Team])
 def test_an_object_plays_only_the_rules_that_it_was_built_for(wrap):
     agent = wrap(agents.load("greedy", "Klondike-v0", seed=0))
     assert evaluate("klondike", agent, games=2).id == "Klondike-v0"

@@ -1,5 +1,6 @@
 """SB3's models play as they were trained, and are left as they were."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -39,8 +40,20 @@ def test_a_model_behind_vec_normalize_sees_scaled_observations(tmp_path):
         with pytest.raises(InputError, match="vec_normalize="):
             games_of(without_statistics)
     assert games_of(f"{path},vec_normalize={statistics}") == expected
+    moved = MaskablePPO.load(path, make_vec_env(DIRECT, 2))
+    assert "behind VecNormalize" in evaluate(DIRECT, moved, games=1).notes[0]
+    assert games_of(MaskablePPO.load(path, envs)) == expected
     with pytest.raises(InputError, match="as a VecNormalize"):
         games_of(f"{path},vec_normalize={path}")
+
+
+def test_a_model_behind_another_normalising_wrapper_is_refused(tmp_path):
+    env = gym.wrappers.NormalizeObservation(gym.make(f"kortspil:{DIRECT}"))
+    model = new_model(env).learn(16)
+    model.save(tmp_path / "model.zip")
+    for form in (model, tmp_path / "model.zip"):
+        with pytest.raises(InputError, match="normalised or rescaled"):
+            games_of(form)
 
 
 def test_scaled_rewards_need_no_statistics(tmp_path):
@@ -58,6 +71,15 @@ def test_a_model_brings_its_rules(policy, tmp_path):
         assert evaluate("klondike", form, games=1).environment == f"{DIRECT} with draw=1"
         [note] = evaluate(DIRECT, form, games=1).notes
         assert "not trained under draw=3, but under draw=1" in note
+
+
+@pytest.mark.parametrize("policy", ["MlpPolicy", CardPolicy])
+def test_a_model_takes_up_the_rules_on_which_it_learns_on(policy, tmp_path):
+    new_model(make_vec_env(DIRECT, 2), policy).save(tmp_path / "model.zip")
+    model = MaskablePPO.load(tmp_path / "model.zip", make_vec_env(DIRECT, 2, draw=1))
+    assert evaluate("klondike", model, games=1).arguments["draw"] == 3
+    result = evaluate("klondike", model.learn(32), games=1)
+    assert (result.arguments["draw"], result.notes) == (1, [])
 
 
 @pytest.mark.parametrize("policy", ["MlpPolicy", CardPolicy])
