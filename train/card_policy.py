@@ -2,8 +2,8 @@
 
 import inspect
 from functools import cached_property
-from itertools import pairwise
-from typing import Any
+from itertools import count, pairwise
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -19,6 +19,7 @@ from kortspil.envs.arrays import Array
 from kortspil.envs.spaces import spec_behind
 from kortspil.errors import InputError
 from kortspil.train.logits import IMPOSSIBLE, checked_logits
+from kortspil.train.mappo_network import Inputs
 
 _DEFAULT_LAYERS = {"pi": [64, 32], "vf": [128, 32]}
 _MOST_KEPT_BYTES = 1 << 28
@@ -57,8 +58,8 @@ class CardPolicy(MaskableActorCriticPolicy):
         if not isinstance(sizes, dict):
             sizes = {"pi": sizes, "vf": sizes}
         sizes = _DEFAULT_LAYERS | sizes
-        critic_only = self._unseen(torch.zeros(1, self.features_dim)).shape[1]
         self.actor = self._stack([self.features.move_size, *sizes["pi"], 1], 0.01)
+        critic_only = self._unseen(torch.zeros(1, self.features_dim)).shape[1]
         self.critic = self._stack([self.features.position_size + critic_only, *sizes["vf"], 1], 0.1)
         arguments = {"lr": lr_schedule(1), **self.optimizer_kwargs}
         if self.optimizer_class is torch.optim.Adam:
@@ -73,6 +74,11 @@ class CardPolicy(MaskableActorCriticPolicy):
         del stack[-1]
         self.init_weights(stack[-1], gain=last_gain)
         return stack
+
+    @property
+    def device(self) -> torch.device:
+        """SB3's searches the modules each time, and it is asked for at every step."""
+        return cast(nn.Linear, next(iter(self.actor))).weight.device
 
     def set_training_mode(self, mode: bool) -> None:
         if self.training and not mode:  # A rollout begins.
@@ -214,21 +220,23 @@ class _Descriptions:
         return _Descriptions, ()
 
     def clear(self) -> None:
-        self._lines: dict[bytes, tuple[Array, Array, Array]] = {}
-        self._bytes = 0
+        self._lines: dict[bytes, int] = {}
+        self._parts: list[Inputs] = []
+        self._count = self._bytes = 0
 
     def keep(self, keys: list[bytes], described: Description) -> None:
         self._bytes += sum(map(len, keys)) + sum(part.nbytes for part in described)
         if self._bytes <= _MOST_KEPT_BYTES:
-            positions, lines, actions, moves = described
-            bounds = pairwise(np.searchsorted(lines, np.arange(len(keys) + 1)).tolist())
-            for key, position, (first, end) in zip(keys, positions, bounds, strict=True):
-                self._lines[key] = position, actions[first:end], moves[first:end]
+            self._lines.update(zip(keys, count(self._count)))
+            self._parts.append(Inputs.described(described))
+            self._count += len(keys)
 
     def find(self, keys: list[bytes]) -> Description | None:
         try:
-            positions, actions, moves = zip(*(self._lines[key] for key in keys), strict=True)
+            lines = np.array([self._lines[key] for key in keys])
         except KeyError:
             return None
-        lines = np.repeat(np.arange(len(keys)), list(map(len, actions)))
-        return Description(np.array(positions), lines, *map(np.concatenate, (actions, moves)))
+        if len(self._parts) > 1:
+            self._parts = [Inputs.join(self._parts)]
+        positions, counts, actions, moves = self._parts[0].take(lines)
+        return Description(positions, np.arange(len(keys)).repeat(counts), actions, moves)

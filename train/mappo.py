@@ -70,8 +70,7 @@ class Decisions(NamedTuple):
     @classmethod
     def join(cls, parts: list[Self]) -> Self:
         inputs, *arrays = zip(*parts, strict=True)
-        joined = Inputs(*map(np.concatenate, zip(*inputs, strict=True)))
-        return cls(joined, *map(np.concatenate, arrays))
+        return cls(Inputs.join(inputs), *map(np.concatenate, arrays))
 
 
 class Ends(NamedTuple):

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from kortspil.agents import Spec
-from kortspil.agents.features import features_for, legal_moves, unseen_cards
+from kortspil.agents.features import Description, features_for, legal_moves, unseen_cards
 from kortspil.agents.mappo import Architecture
 from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.train.logits import IMPOSSIBLE, checked_logits
@@ -29,8 +29,17 @@ class Inputs(NamedTuple):
     def of(cls, positions: Array, masks: Bytes) -> Self:
         """For a network whose moves have no features."""
         lines, actions = legal_moves(masks)
-        counts = np.bincount(lines, minlength=len(masks))
-        return cls(np.array(positions), counts, actions, np.zeros((len(lines), 0), np.float32))
+        no_features = np.zeros((len(lines), 0), np.float32)
+        return cls.described(Description(np.array(positions), lines, actions, no_features))
+
+    @classmethod
+    def described(cls, description: Description) -> Self:
+        positions, lines, actions, moves = description
+        return cls(positions, np.bincount(lines, minlength=len(positions)), actions, moves)
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @property
     def lines(self) -> Tensor:
@@ -108,8 +117,7 @@ class CardNetwork(Network):
         self.actor = Mlp(sizes, architecture.memory, 0.01)
 
     def read(self, observations: Bytes, masks: Bytes) -> Inputs:
-        positions, lines, actions, moves = self.features.describe(observations, masks)
-        return Inputs(positions, np.bincount(lines, minlength=len(masks)), actions, moves)
+        return Inputs.described(self.features.describe(observations, masks))
 
     def logits(self, inputs: Inputs, memories: Tensor) -> Tensor:
         logits: Tensor = self.actor(inputs.moves, memories, inputs.counts)[:, 0]
