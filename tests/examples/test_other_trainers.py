@@ -6,7 +6,7 @@ import pytest
 
 import kortspil
 from tests.evaluation.loopback_ray import loopback_ray
-from tests.examples.scripts import run_example, win_rate, wins_more
+from tests.examples.scripts import EXAMPLES, run_example, win_rate, wins_more
 
 pytestmark = pytest.mark.slow
 
@@ -18,6 +18,12 @@ def needs(module):
 def test_the_single_file_ppo_learns(tmp_path):
     output = run_example("cleanrl_ppo", tmp_path, "--steps", 100_000, "--games", 400)
     assert wins_more(output, "after", "before")
+
+
+def test_a_team_learns_on_the_all_seat_batch_in_under_100_lines(tmp_path):
+    output = run_example("team_ppo", tmp_path, "--steps", 60_000, "--games", 200)
+    assert win_rate(output, "against greedy")[1] > 50
+    assert len((EXAMPLES / "team_ppo.py").read_text().splitlines()) < 100
 
 
 @needs("ormsgpack")
@@ -34,6 +40,13 @@ def test_rllib_trains_a_shared_policy_on_ray(tmp_path):
 def test_torchrl_trains_a_shared_policy(tmp_path):
     output = run_example("torchrl_partners", tmp_path, "--steps", 2048, "--games", 200)
     assert re.search(r"^2,048 steps, [1-9]\d* more games$", output, re.MULTILINE)
+    assert win_rate(output, "against random")[0] > 0
+
+
+@needs("torchrl")
+def test_torchrls_mappo_trains_through_the_parallel_api_with_no_illegal_move(tmp_path):
+    output = run_example("torchrl_mappo", tmp_path, "--steps", 2048, "--games", 200)
+    assert re.search(r"^2,048 steps, [1-9]\d* more games, 0 illegal$", output, re.MULTILINE)
     assert win_rate(output, "against random")[0] > 0
 
 
