@@ -1,17 +1,13 @@
 """`python -m benchmarks`: prints the tables of docs/performance.md."""
 
-import os
-import platform
-import re
 import sys
 from functools import partial
-from importlib.metadata import version
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from benchmarks import tables
+from benchmarks.printing import print_machine, print_table
 
 
 def main(
@@ -23,9 +19,7 @@ def main(
     ] = True,
 ) -> None:
     """Measures kortspil and OpenSpiel in one run. Leave the machine alone meanwhile."""
-    packages = ("kortspil", "numba", "numpy", "gymnasium", "torch", "open-spiel")
-    print(f"{_processor()}, {os.cpu_count()} CPUs, Python {platform.python_version()},")
-    print(", ".join(f"{name} {version(name)}" for name in packages) + ".")
+    print_machine("kortspil", "numba", "numpy", "gymnasium", "torch", "open-spiel")
     sections = {
         "Against OpenSpiel": partial(tables.against_open_spiel, scale),
         "Batch sizes": partial(tables.batch_sizes, scale),
@@ -34,16 +28,7 @@ def main(
     }
     for title, measure in sections.items():
         print(f"Measuring: {title}", file=sys.stderr)
-        header, *rows = measure()
-        print(f"\n### {title}\n")
-        for row in (header, ["---", *["---:"] * (len(header) - 1)], *rows):
-            print("|", " | ".join(row), "|", flush=True)
-
-
-def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return name[1] if name else platform.processor() or platform.machine()
+        print_table(title, measure())
 
 
 if __name__ == "__main__":
