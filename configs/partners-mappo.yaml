@@ -1,7 +1,7 @@
 # MAPPO in self-play: one policy in all four seats, and a critic that reads state().
 env: PartnersSeat-v0
 arguments: {reward: progress}
-steps: 7_000_000
+steps: 8_000_000
 n_envs: 256
 learner: mappo
 critic: state
@@ -11,6 +11,6 @@ options:
   n_steps: 32
   learning_rate: [2e-3, 0]
   ent_coef: [0.003, 0]
-  gamma: 0.99
+  gamma: 0.98
   gae_lambda: 0.75
-evaluation: {every: 1_750_000, games: 500, final_games: 4000}
+evaluation: {every: 4_000_000, games: 1000, final_games: 4000}

@@ -1,0 +1,21 @@
+# A baseline of signs-v0: MAPPO with a GRU, beside the suite's training population.
+env: PartnersSignsSeat-v0
+arguments: {reward: progress}
+steps: 7_000_000
+n_envs: 384
+learner: mappo
+partner: signs-v0-train
+opponents: heuristic
+repeats: 4
+options:
+  memory: 128
+  n_steps: 128  # A quarter of these moves are its own, and gradients reach back through those.
+  ent_coef: [0.003, 0]
+  gamma: 0.98
+  gae_lambda: 0.8
+evaluation:
+  every: 1_750_000
+  games: 1000
+  final_games: 1000
+  partner: signs-v0-train
+  opponent: heuristic
