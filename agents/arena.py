@@ -1,12 +1,12 @@
 """The one loop in which agents act."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kortspil.agents.protocol import Player
+from kortspil.agents.protocol import BatchAgent, Player
 from kortspil.agents.seating import (
     AnswerError,
     LineError,
@@ -20,6 +20,7 @@ from kortspil.envs.arrays import Bytes, Flags, Ints
 from kortspil.envs.games import Games
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import LIVE
+from kortspil.envs.spec import Spec
 from kortspil.errors import AgentError as AgentError
 from kortspil.errors import InputError
 
@@ -68,6 +69,7 @@ class Arena:
         self._starts = np.ones(self.seating.size, bool)
         self._ends = np.zeros(len(players), np.int64)
         self._blind = [_is_blind(player) for player in players]
+        self._trusted = [_needs_no_checks(player, games.spec) for player in players]
 
     def seat(self, rows: Ints, seating: ArrayLike, new_series: ArrayLike = True) -> None:
         """Gives each seat of games just started to a player, by its index, or to `CALLER`."""
@@ -88,30 +90,33 @@ class Arena:
 
     def play(self, rows: Ints) -> None:
         """Plays until each of these games is over or waits for the caller."""
-        while len(rows := self.play_round(rows)):
+        outcomes, turns = self.games.outcomes, self.games.turns
+        while len(rows := self._round(rows, outcomes, turns)):
             pass
 
     def play_round(self, rows: Ints) -> Ints:
         """Plays one move in each of these games where a player is to move, and returns those."""
+        return self._round(rows, self.games.outcomes, self.games.turns)
+
+    def _round(self, rows: Ints, outcomes: Bytes, turns: Bytes) -> Ints:
         games = self.games
         found, starts = np.empty((3, len(rows)), np.int64), np.empty(len(rows), bool)
         count = _sort_waiting(
-            games.outcomes, games.turns, self.seating, self._starts, rows, found, starts, self._ends
+            outcomes, turns, self.seating, self._starts, rows, found, starts, self._ends
         )
-        rows, chairs, actions = found[0, :count], found[1], found[2, :count]
-        if not count:
-            return rows
+        rows, actions = found[0, :count], found[2, :count]
         first = 0
         for index, end in enumerate(self._ends.tolist()):
             if first < end:
                 own = slice(first, end)
-                actions[own] = self._ask(index, rows[own], chairs[own].copy(), starts[own])
+                actions[own] = self._ask(index, rows[own], found[1, own], starts[own])
             first = end
-        line = 0
-        while (line := _next_masked(games.masks, rows, actions, line)) < count:
-            self._note_illegal(int(rows[line]), int(actions[line]))
-            line += 1
-        self.step(rows, actions)
+        if count and (self.watchers or not games.step_if_legal(rows, actions)):
+            line = 0
+            while (line := _next_masked(games.masks, rows, actions, line)) < count:
+                self._note_illegal(int(rows[line]), int(actions[line]))
+                line += 1
+            self.step(rows, actions)
         return rows
 
     def step(self, rows: Ints, actions: Ints) -> None:
@@ -121,12 +126,16 @@ class Arena:
         self.games.step(rows, actions)
 
     def _ask(self, index: int, rows: Ints, chairs: Ints, starts: Flags) -> Ints:
+        player: Any = self.players[index]
         if self._blind[index]:
             observations, masks = np.empty((len(rows), 0), np.int8), self.games.masks.take(rows, 0)
         else:
             observations, masks = self.games.observe(rows)
         try:
-            answer = self.players[index].act_batch(observations, masks, chairs, starts)
+            if self._trusted[index]:
+                actions: Ints = player.act_unchecked(observations, masks, chairs, starts)
+                return actions
+            answer = player.act_batch(observations, masks, chairs.copy(), starts)
             return actions_from(answer, len(rows))
         except Exception as error:
             raise self._crash(index, rows, error) from error
@@ -167,6 +176,11 @@ class Arena:
 def _is_blind(player: Player) -> bool:
     """Whether it can be spared the observations, which cost more than a move."""
     return is_ours(player) and not getattr(player, "reads_observations", True)
+
+
+def _needs_no_checks(player: Player, spec: Spec) -> bool:
+    """Whether it is a built-in agent of this game. Checks cost more than a small round's moves."""
+    return is_ours(player) and isinstance(player, BatchAgent) and player.game_spec is spec
 
 
 @kernel

@@ -93,8 +93,12 @@ class BatchAgent(ABC):
         if not len(observations) == len(rows) == len(starts):
             raise InputError("Observations, masks, rows and starts must be equally many.")
         observations, masks = self._checked_for(self.game_spec, observations, masks)
+        return self.act_unchecked(observations, masks, rows, np.asarray(starts, bool))
+
+    def act_unchecked(self, observations: Bytes, masks: Bytes, rows: Ints, starts: Flags) -> Ints:
+        """`act_batch` for the arena, whose lines are sound and whose rows have been reseeded."""
         if np.count_nonzero(starts):
-            self.forget(rows[np.asarray(starts, bool)])
+            self.forget(rows[starts])
         if self._spec_with_signs:
             return self._choose_in_silence(observations, masks, rows)
         return self.choose(observations, masks, rows, _next_keys(self._keys, rows))
@@ -184,10 +188,14 @@ def _rows_needed(rows: Ints) -> int:
     return needed
 
 
-@kernel(allocates=True)
 def _next_keys(keys: Ints, rows: Ints) -> Ints:
-    drawn = np.empty(len(rows), np.int64)
+    drawn = np.empty(len(rows), np.int64)  # Cheaper than one that a kernel returns.
+    _draw_keys(keys, rows, drawn)
+    return drawn
+
+
+@kernel
+def _draw_keys(keys: Ints, rows: Ints, drawn: Ints) -> None:
     for line, row in enumerate(rows):
         drawn[line] = derive(keys[row], 0)
         keys[row] += 1
-    return drawn

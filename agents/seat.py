@@ -12,7 +12,6 @@ from kortspil.agents.seating import InstancePerSeat, seated
 from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.envs.episodes import Episodes
 from kortspil.envs.games import Course, Games, Views
-from kortspil.envs.loops import LOOK
 from kortspil.envs.outcomes import LIVE, NOT_STARTED, TEAMS
 from kortspil.envs.partners.arguments import PartnersArguments, PartnersRules
 from kortspil.envs.partners.board import SEATS
@@ -93,20 +92,30 @@ class SeatEpisodes(Episodes):
         self._lottery.repeat[rows] = 0
         self.games.deal_anew(rows, self._take_seats)
 
-    def start_next_one(self) -> Views:
-        self.start_next(self.games.rows)
+    def start_one(self, start: Start | None) -> Views:
+        if start:
+            self.start(start)
+        else:
+            self.start_next(self.games.rows)
         (observation,), (mask,) = self.games.observe(self.games.rows)
         return observation, mask
 
     def step(self, actions: Ints, renew: bool, out: Views | None) -> Views:
         games = self.games
-        awaits = renew & (games.outcomes != LIVE) & (games.outcomes != NOT_STARTED)
-        self._play(games.rows[~awaits], actions[~awaits])
-        if awaits.any():
+        outcomes = games.outcomes.copy()
+        awaits = renew & (outcomes != LIVE) & (outcomes != NOT_STARTED)
+        if np.count_nonzero(awaits):
+            self._play(games.rows[~awaits], actions[~awaits])
             self.start_next(games.rows[awaits])
+        else:
+            self._play(games.rows, actions)
         return games.observe(games.rows, out=out)
 
     def take_rewards(self) -> Array:
+        rewards: Array = self._take_team_zeros() * (1 - 2 * self.teams)
+        return rewards
+
+    def _take_team_zeros(self) -> Array:
         rewards: Array = super().take_rewards() + self._earned
         self._earned[:] = 0
         return rewards
@@ -121,10 +130,11 @@ class SeatEpisodes(Episodes):
         return details | {"repeat": lottery.repeat.copy()} if lottery.repeats > 1 else details
 
     def _step_one(self, action: Any) -> tuple[Bytes, Bytes, Course]:
-        self._play(self.games.rows, np.array([self.games.checked_action(action)]))
-        reward = self.take_rewards().item()
-        observation, mask, (outcome, turn, illegal, _) = self.games.step_one(0, LOOK)
-        return observation, mask, (outcome, turn, illegal, reward)
+        games = self.games
+        self._play(games.rows, np.array([games.checked_action(action)]))
+        (observation,), (mask,) = games.observe(games.rows)
+        outcome, turn, illegal = games.outcomes.item(), games.turns.item(), games.illegal.item()
+        return observation, mask, (outcome, turn, illegal, self._take_team_zeros().item())
 
     def _play(self, rows: Ints, actions: Ints) -> None:
         games, lottery = self.games, self._lottery

@@ -12,7 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from kortspil.envs.arrays import Array, Ints
+from kortspil.envs.arrays import Array, Bytes, Ints
+from kortspil.envs.byte_lanes import SET_SIZE, flagged, load
+from kortspil.envs.intrinsics import count_bits, lowest_bit
 from kortspil.envs.kernel import kernel
 from kortspil.errors import InputError, quoted
 
@@ -84,18 +86,30 @@ def shuffle(items: Array, key: int) -> None:
 
 
 @kernel
-def pick_legal(mask: Array, key: int) -> int:
+def pick_legal(mask: Bytes, key: int) -> int:
     """One of the actions that a mask allows, each as likely as the next."""
     count = 0
-    for action in range(len(mask)):
-        count += mask[action] != 0
-    remaining = below(key, 0, max(count, 1))
-    for action in range(len(mask)):
-        if mask[action]:
-            if remaining == 0:
-                return action
-            remaining -= 1
+    for first in range(0, len(mask), SET_SIZE):
+        count += count_bits(_legal_from(mask, first))
+    skipped = below(key, 0, max(count, 1))
+    for first in range(0, len(mask), SET_SIZE):
+        legal = _legal_from(mask, first)
+        if skipped < count_bits(legal):
+            for _ in range(skipped):
+                legal &= legal - 1
+            return first + lowest_bit(legal)
+        skipped -= count_bits(legal)
     return 0
+
+
+@kernel(inline=True)
+def _legal_from(mask: Bytes, first: int) -> int:
+    """As many actions as a bit set holds, counted from `first`."""
+    if len(mask) < SET_SIZE:
+        raise InputError("This is too short to be a game's mask.")
+    early = max(first + SET_SIZE - len(mask), 0)  # The last load must end with the mask.
+    legal = np.uint64(flagged(load(mask, first - early, SET_SIZE)))
+    return int(np.int64(legal >> np.uint64(early)))
 
 
 @kernel(allocates=True)

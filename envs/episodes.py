@@ -34,12 +34,12 @@ class Episodes:
         return self.games.step_all(actions, renew, out)
 
     def take_rewards(self) -> Array:
-        """Team 0's."""
+        """The learner's."""
         return self.games.take_rewards()[:, 0]
 
-    def start_next_one(self) -> Views:
-        """For a batch of one."""
-        return self.games.step_one(0, DEAL_NEXT)[:2]
+    def start_one(self, start: Start | None) -> Views:
+        """For a batch of one, which then needs just one kernel. Without a plan, the next game."""
+        return self.games.step_one(0, self.games.prepare(*start) if start else DEAL_NEXT)[:2]
 
     def details(self) -> dict[str, Array]:
         """What else belongs in `info`, with a value for each row. It may be read many times."""

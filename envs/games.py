@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike
 from kortspil.envs import ledger, loops
 from kortspil.envs.arrays import Array, Bytes, Flags, Ints
 from kortspil.envs.chance import Stream, deal_key
+from kortspil.envs.loops import NONE_REFUSED
 from kortspil.envs.outcomes import LIVE, NOT_STARTED, TRUNCATED
 from kortspil.envs.spec import Position, Spec
-from kortspil.envs.threads import share_out
+from kortspil.envs.threads import is_worth_sharing, share_out
 from kortspil.errors import InputError, quoted
 
 MAX_GAMES = 1 << 20
@@ -116,6 +117,17 @@ class Games(ABC):
         position: Position | None = None,
     ) -> None:
         """Starts game number `games` under `seeds` in each row, from `position` if one is given."""
+        self._advance(self.prepare(rows, seeds, games, stream, position), rows, rows)
+
+    def prepare(
+        self,
+        rows: Ints,
+        seeds: ArrayLike,
+        games: ArrayLike,
+        stream: Stream,
+        position: Position | None,
+    ) -> int:
+        """The first half of `start`. Returns the task that is left, which `step_one` takes too."""
         ledger.require_rows(self.ledger, rows)
         seeds, games = np.full(len(rows), seeds, np.int64), np.full(len(rows), games, np.int64)
         if position is not None:
@@ -123,7 +135,7 @@ class Games(ABC):
             self.states[rows] = np.concatenate([self.parse_position(position, k) for k in keys])
         for field, values in (("stream", stream), ("seed", seeds), ("game", games)):
             self.ledger[field][rows] = values
-        self._advance(loops.DEAL if position is None else loops.TAKE_UP, rows, rows)
+        return loops.DEAL if position is None else loops.TAKE_UP
 
     def start_next(self, rows: Ints) -> None:
         """Deals each row the next game under its seed."""
@@ -146,6 +158,10 @@ class Games(ABC):
     def step(self, rows: Ints, actions: Ints) -> None:
         """Plays one action in each row. If any is refused, no game changes."""
         self._advance(loops.PLAY, rows, actions)
+
+    def step_if_legal(self, rows: Ints, actions: Ints) -> bool:
+        """Like `step`, but does nothing unless the masks allow every action. Says if it played."""
+        return self._try(loops.PLAY, True, rows, actions, _UNSEEN, _UNSEEN) == NONE_REFUSED
 
     def step_all(self, actions: Ints, renew: bool = False, out: Views | None = None) -> Views:
         """Steps and observes every row in one call. `renew` deals anew where the game was over."""
@@ -195,7 +211,7 @@ class Games(ABC):
         views = self._buffers(len(rows), out)
         is_usual = seats is None and len(rows) <= self.size
         seats = self._to_move if is_usual else self._seats(rows, seats)
-        if self.threads == 1:
+        if self.threads == 1 or not is_worth_sharing(rows):
             self._loops.observe_rows(self.states, self.ledger, self.masks, rows, seats, *views)
         else:
             work = partial(self._loops.observe_rows, self.states, self.ledger, self.masks)
@@ -252,23 +268,30 @@ class Games(ABC):
     def _advance(
         self, task: int, rows: Ints, actions: Ints, seen: Bytes = _UNSEEN, shown: Bytes = _UNSEEN
     ) -> None:
+        if (line := self._try(task, self._strict, rows, actions, seen, shown)) != NONE_REFUSED:
+            raise self._refusal(int(rows[line]), int(actions[line]))
+
+    def _try(
+        self, task: int, strict: bool, rows: Ints, actions: Ints, seen: Bytes, shown: Bytes
+    ) -> int:
+        """Returns the first line that is refused, with nothing done, or `NONE_REFUSED`."""
         if len(actions) != len(rows):
             raise InputError(f"Expected {len(rows)} actions, not {len(actions)}.")
-        shared = self.states, self.ledger, self.masks, task, self._strict, self.limit
-        if self.threads == 1:
-            refused = self._loops.advance_rows(*shared, rows, actions, seen, shown)
-        elif (refused := loops.first_refused(*shared[1:-1], rows, actions)) == loops.NONE_REFUSED:
+        shared = self.states, self.ledger, self.masks, task, strict, self.limit
+        if self.threads == 1 or not is_worth_sharing(rows):
+            return self._loops.advance_rows(*shared, rows, actions, seen, shown)
+        if (refused := loops.first_refused(*shared[1:-1], rows, actions)) == NONE_REFUSED:
             work = partial(self._loops.advance_rows, *shared)
             share_out(work, self.threads, rows, actions, seen, shown)
-        if refused != loops.NONE_REFUSED:
-            raise self._refusal(int(rows[refused]), int(actions[refused]))
+        return refused
 
     def _buffers(self, size: int, out: Views | None) -> Views:
         if out is None:
             return self.new_buffers(size)
         shapes = [(size, self._observation_size), (size, self._action_count)]
-        if [each.shape for each in out] != shapes or any(each.dtype != _BYTE for each in out):
-            raise InputError(f"The buffers must be int8 arrays of the shapes {shapes}.")
+        for each, shape in zip(out, shapes, strict=True):
+            if each.shape != shape or each.dtype != _BYTE or not each.flags.carray:
+                raise InputError(f"The buffers must be whole int8 arrays of the shapes {shapes}.")
         return out
 
     def _seats(self, rows: Ints, seats: ArrayLike | None) -> Ints:

@@ -13,20 +13,30 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @overload
 def kernel(function: Function, /) -> Function: ...
 @overload
-def kernel(*, allocates: bool = ..., fastmath: bool = ...) -> Callable[[Function], Function]: ...
-def kernel(function: Any = None, /, *, allocates: bool = False, fastmath: bool = False) -> Any:
+def kernel(
+    *, allocates: bool = ..., fastmath: bool = ..., inline: bool = ...
+) -> Callable[[Function], Function]: ...
+def kernel(
+    function: Any = None,
+    /,
+    *,
+    allocates: bool = False,
+    fastmath: bool = False,
+    inline: bool = False,
+) -> Any:
     """Compiles a function on first use, caches it on disk, and runs it without the GIL.
 
     A kernel cannot allocate unless it says so, which also spares it all reference counting.
-    `fastmath` lets sums of floats be reordered, so that they vectorise.
+    `fastmath` lets sums of floats be reordered, so that they vectorise. `inline` copies it into
+    its callers, which spares a call at each step, and compiling a large kernel once more.
     """
     if function is None:
-        return partial(kernel, allocates=allocates, fastmath=fastmath)
+        return partial(kernel, allocates=allocates, fastmath=fastmath, inline=inline)
     options = {
         "nogil": True,
         "error_model": "numpy",
         "fastmath": {"reassoc", "contract", "nsz"} if fastmath else False,
-    }
+    } | ({"inline": "always"} if inline else {})
     try:
         from kortspil.envs.kernel_cache import CachedKernel
 

@@ -1,5 +1,6 @@
 """Kernels that compile quickly and are cached safely. All use of Numba's internals is here."""
 
+import gc
 import hashlib
 import inspect
 import json
@@ -44,6 +45,16 @@ class CachedKernel(CPUDispatcher):  # type: ignore[misc]
     @property
     def _numba_type_(self) -> Any:
         return self._inner._numba_type_
+
+    def compile(self, signature: Any) -> Any:
+        """Without the garbage collector, whose rounds would take a tenth of the time."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
 
     def __reduce__(self) -> str:
         """Pickles by name, as a plain function does."""
@@ -96,7 +107,7 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
         arguments, machine = key
         versions = numba.__version__, np.__version__, sys.implementation.cache_tag, machine
         settings = _FORMAT, self._twin, numba.config.BOUNDSCHECK
-        identity = arguments, _field_names(arguments), self._kernel.digest, versions, settings
+        identity = arguments, _details(arguments), self._kernel.digest, versions, settings
         return f"{self._kernel.__name__}.{_hashed(identity)[:20]}.nbc"
 
     def _load(self, key: Any) -> object:
@@ -152,10 +163,11 @@ def _described(value: Any) -> object:
     return getattr(value, "__name__", None) or repr(value)
 
 
-def _field_names(types: Any) -> list[object]:
-    """Those of named tuples, which Numba's names for their types leave out."""
+def _details(types: Any) -> list[object]:
+    """What Numba's names for types leave out: named tuples' fields, and the code of our own."""
     named = (each for each in types if isinstance(each, numba.types.BaseNamedTuple))
-    return [(each.fields, _field_names(each.types)) for each in named]
+    own = (each.__module__ for each in types if each.__module__.startswith("kortspil"))
+    return [*((each.fields, _details(each.types)) for each in named), *map(_source_digest, own)]
 
 
 @cache

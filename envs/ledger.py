@@ -6,6 +6,7 @@ import numpy as np
 
 from kortspil.envs.arrays import Array, Bytes, Ints, record_dtype
 from kortspil.envs.chance import deal_key, derive
+from kortspil.envs.intrinsics import copy_bytes
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import LIVE, LOST, NOT_STARTED, TEAMS, TRUNCATED, WON
 from kortspil.errors import InputError
@@ -66,8 +67,7 @@ def finish(entry: Entry, mask: Bytes, outcome: int) -> None:
 def show_mask(entry: Entry, seat: int, mask: Bytes, shown: Bytes) -> None:
     """Copies a game's mask for the seat to move. Any other seat would learn a hand from it."""
     if seat == entry.turn:
-        for action in range(len(mask)):
-            shown[action] = mask[action]
+        copy_bytes(shown, mask)
     else:
         shown[:] = 0
 

@@ -1,9 +1,11 @@
 """The compiled loops that check, play, deal and observe a batch, written once for both games."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from kortspil.envs.arrays import Array, Bytes, Ints
+from kortspil.envs.intrinsics import prefetch
 from kortspil.envs.kernel import Function, kernel
 from kortspil.envs.ledger import (
     TO_MOVE,
@@ -18,8 +20,9 @@ from kortspil.envs.outcomes import LIVE, NOT_STARTED, TRUNCATED
 
 # What a call does to a game. PLAY_OR_RENEW deals the next game where the last one is over, and
 # TAKE_UP begins from the position that the state holds.
-PLAY, PLAY_OR_RENEW, DEAL, DEAL_NEXT, TAKE_UP, LOOK = range(6)
+PLAY, PLAY_OR_RENEW, DEAL, DEAL_NEXT, TAKE_UP = range(5)
 NONE_REFUSED = -1
+_GROUP = 16  # Games that move before any is observed: reading back at once stalls a processor.
 REFUSED = -1  # In place of an outcome.
 
 
@@ -43,11 +46,11 @@ def loops_for(
     in what a seat sees.
     """
 
-    def own_kernel(function: Function) -> Function:
+    def own_kernel(function: Function, inline: bool = False) -> Function:
         function.__qualname__ = f"{game}_{function.__name__}"  # Or both games share one symbol.
-        return kernel(function)
+        return kernel(inline=inline)(function)
 
-    @own_kernel
+    @partial(own_kernel, inline=True)
     def advance(state: Any, entry: Entry, mask: Bytes, task: int, action: int, limit: int) -> None:
         if _plays(entry, task):
             entry.steps += 1
@@ -55,7 +58,7 @@ def loops_for(
             play(state, entry, mask, action)
             if entry.steps >= limit and entry.outcome == LIVE:
                 entry.outcome = TRUNCATED
-        elif task != LOOK:
+        else:
             if task in (DEAL_NEXT, PLAY_OR_RENEW):
                 go_to_next(entry)
             open_entry(entry)
@@ -76,12 +79,16 @@ def loops_for(
     ) -> int:
         """Observes too, if there is room to. Returns the first refused line, with nothing done."""
         refused = first_refused(ledger, masks, task, strict, rows, actions)
-        for line in range(len(rows) if refused == NONE_REFUSED else 0):
-            state, entry, mask = states[rows[line]], ledger[rows[line]], masks[rows[line]]
-            advance(state, entry, mask, task, actions[line], limit)
-            if len(observations):
-                observe(state, entry.turn, observations[line])
-                show_mask(entry, entry.turn, mask, shown[line])
+        for first in range(0, len(rows) if refused == NONE_REFUSED else 0, _GROUP):
+            lines = range(first, min(first + _GROUP, len(rows)))
+            for line in lines:
+                prefetch(states, rows[min(line + 1, len(rows) - 1)])
+                row = rows[line]
+                advance(states[row], ledger[row], masks[row], task, actions[line], limit)
+            for line in lines if len(observations) else range(0):
+                entry = ledger[rows[line]]
+                observe(states[rows[line]], entry.turn, observations[line])
+                show_mask(entry, entry.turn, masks[rows[line]], shown[line])
         return refused
 
     @own_kernel

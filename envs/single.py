@@ -36,11 +36,11 @@ class SingleEnv(OneGame, gym.Env[Bytes, np.int64]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Bytes, Info]:
         if seed is None and options is None and self._started:
-            observation, mask = self.episodes.start_next_one()
+            observation, mask = self.episodes.start_one(None)
         else:
-            self.episodes.start(plan_start(self.games, self.games.rows, [seed], options))
+            start = plan_start(self.games, self.games.rows, [seed], options)
+            observation, mask = self.episodes.start_one(start)
             super().reset(seed=None if seed is None else int(seed))
-            (observation,), (mask,) = self.games.observe(self.games.rows)
             self._started = True
         self._team = self.episodes.teams.item(0)
         info = {"action_mask": mask, "is_success": False, "illegal_action": False}

@@ -11,6 +11,10 @@ from kortspil.envs.arrays import Array, Ints
 _MIN_ROWS_PER_THREAD = 256  # Below this, waking a thread costs more than it saves.
 
 
+def is_worth_sharing(rows: Ints) -> bool:
+    return len(rows) >= 2 * _MIN_ROWS_PER_THREAD
+
+
 def share_out(work: Callable[..., object], threads: int, rows: Ints, *lines: Array) -> None:
     """Calls `work(rows, *lines)` on equal parts of these arrays, one part in this thread."""
     parts = max(1, min(threads, len(rows) // _MIN_ROWS_PER_THREAD))

@@ -1,10 +1,11 @@
 """The native Gymnasium vector environment, for both games."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Discrete
+from gymnasium.spaces import Discrete, Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
@@ -54,13 +55,18 @@ class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
         self.metadata = RENDER_METADATA | {"autoreset_mode": _checked_mode(autoreset_mode)}
         self.single_observation_space = observation_space_for(self.game_spec)
         self.single_action_space = Discrete(self.game_spec.action_count)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         limit = None if max_episode_steps == -1 else max_episode_steps
         self._limit = checked_limit("max_episode_steps", limit)
         self._buffers = None if copy else self.games.new_buffers(self.num_envs)
         self._renderer = Renderer(render_mode, render_all_cards)
         self._steps = np.zeros(self.num_envs, np.int64)
+        self._every_row = np.ones(self.num_envs, bool)
+
+    @cached_property
+    def observation_space(self) -> Space[Any]:  # type: ignore[override]
+        """Made when first asked for, since its bounds take more memory than the games."""
+        return batch_space(self.single_observation_space, self.num_envs)
 
     def reset(
         self, *, seed: int | list[int | None] | None = None, options: Info | None = None
@@ -79,11 +85,10 @@ class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
     def step(self, actions: Any) -> tuple[Bytes, Array, Flags, Flags, Info]:
         games, mode = self.games, self.metadata["autoreset_mode"]
         actions = games.checked_actions(actions, self.num_envs)
-        was_live = games.outcomes == LIVE
         views = self.episodes.step(actions, mode is AutoresetMode.NEXT_STEP, self._buffers)
-        rewards = self.episodes.take_rewards() * (1 - 2 * self.episodes.teams)
-        terminated, truncated = np.empty_like(was_live), np.empty_like(was_live)
-        _count_step(self._steps, self._limit, was_live, games.outcomes, terminated, truncated)
+        rewards = self.episodes.take_rewards()
+        terminated, truncated = np.empty(games.size, bool), np.empty(games.size, bool)
+        _count_step(self._steps, self._limit, games.ledger, terminated, truncated)
         final: Info = {}
         if mode is AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
             final = self._start_next(ended, *views)
@@ -105,14 +110,12 @@ class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
         self._renderer.close()
 
     def _info(self, masks: Bytes, present: Flags | None = None) -> Info:
-        info = {
-            "action_mask": masks,
-            "is_success": self.games.outcomes == WON + self.episodes.teams,
-            "illegal_action": self.games.illegal.copy(),
-            **self.episodes.details(),
-        }
-        present = np.ones(self.num_envs, bool) if present is None else present
-        return info | {f"_{key}": present.copy() for key in info}
+        successes, illegal = np.empty(self.num_envs, bool), np.empty(self.num_envs, bool)
+        _read_flags(self.games.ledger, self.episodes.teams, successes, illegal)
+        info = {"action_mask": masks, "is_success": successes, "illegal_action": illegal}
+        info |= self.episodes.details()
+        present = self._every_row if present is None else present
+        return info | {"_" + key: present.copy() for key in info}
 
     def _start_next(self, ended: Flags, observations: Bytes, masks: Bytes) -> Info:
         """Puts the next games' views in the place of the last ones, which go into the info."""
@@ -142,15 +145,22 @@ class GamesVectorEnv(VectorEnv[Bytes, Array, Array]):
 
 @kernel
 def _count_step(
-    steps: Ints, limit: int, was_live: Flags, outcomes: Bytes, terminated: Flags, truncated: Flags
+    steps: Ints, limit: int, ledger: Array, terminated: Flags, truncated: Flags
 ) -> None:
     """Gymnasium's `TimeLimit`, which counts the learner's steps and also marks a last win."""
     for row in range(len(steps)):
-        steps[row] = (steps[row] + 1) * was_live[row]
-        if steps[row] >= limit and outcomes[row] == LIVE:
-            outcomes[row] = TRUNCATED
-        terminated[row] = (outcomes[row] == WON) | (outcomes[row] == LOST)
-        truncated[row] = (steps[row] >= limit) | (outcomes[row] == TRUNCATED)
+        entry, count = ledger[row], steps[row] + 1
+        if count >= limit and entry.outcome == LIVE:
+            entry.outcome = TRUNCATED
+        terminated[row] = (entry.outcome == WON) | (entry.outcome == LOST)
+        truncated[row] = (count >= limit) | (entry.outcome == TRUNCATED)
+        steps[row] = count if entry.outcome == LIVE else -1  # The step that deals does not count.
+
+
+@kernel
+def _read_flags(ledger: Array, teams: Bytes, successes: Flags, illegal: Flags) -> None:
+    for row in range(len(ledger)):
+        successes[row], illegal[row] = ledger[row].outcome == WON + teams[row], ledger[row].illegal
 
 
 def _checked_mode(mode: AutoresetMode | str) -> AutoresetMode:

@@ -11,7 +11,7 @@ from kortspil.envs.intrinsics import lowest_bit
 from kortspil.envs.kernel import kernel
 from kortspil.envs.klondike.cards import ALL_CARDS, SUITS, holds
 from kortspil.envs.klondike.rules import (
-    _DRAW_ENDS,
+    DRAW_ENDS,
     reachable,
     wanted_by_columns,
     wanted_by_foundations,
@@ -81,7 +81,7 @@ def _opened_by(state: State, taken: int) -> int:
     """
     opened = taken >> 1
     for shift in range(1, state.draw):
-        opened |= int(_DRAW_ENDS[state.draw]) << shift & (taken ^ -taken)  # Past the first taken.
+        opened |= int(DRAW_ENDS[state.draw]) << shift & (taken ^ -taken)  # Past the first taken.
         taken &= taken - 1
     return opened & ((1 << state.talon_size) - 1)
 

@@ -7,12 +7,21 @@ player knows: columns from the left and bottom up, then the talon, then the foun
 import numpy as np
 
 from kortspil.envs.arrays import Bytes, Ints
+from kortspil.envs.byte_lanes import SET_SIZE, flagged, load
+from kortspil.envs.intrinsics import lowest_bit
 from kortspil.envs.kernel import kernel
-from kortspil.envs.klondike.cards import DECK, SUITS, holds, rank_of, suit_of
-from kortspil.envs.klondike.rules import index_in_run, seen_in_talon, top_of
+from kortspil.envs.klondike.cards import DECK, SUITS, rank_of, suit_of
+from kortspil.envs.klondike.rules import (
+    columns_holding,
+    empty_columns,
+    index_in_run,
+    seen_in_talon,
+)
 from kortspil.envs.klondike.state import (
     DRAW,
     FOUNDATION,
+    MAX_COLUMNS,
+    MAX_DECKS,
     SUIT_STEPS,
     TALON,
     State,
@@ -58,47 +67,43 @@ def _copy_number(state: State, card: int, pile: int, index: int) -> int:
 
 @kernel
 def _equal_cards_before(state: State, card: int, pile: int, index: int) -> int:
-    for column in range(min(pile + 1, state.column_count)):
-        end = index if column == pile else state.heights[column]
-        for earlier in range(first_known(state, column), end):
-            if state.columns[column, earlier] == card:
-                return 1
-    if pile >= TALON:
-        for earlier in range(index if pile == TALON else seen_in_talon(state)):
-            if state.talon[earlier] == card:
-                return 1
-    return 0
+    """A run holds no card twice, so in the card's own column only face-down ones count."""
+    met = columns_holding(state, 1 << card) & ((1 << pile) - 1) != 0
+    for column in range(min(pile + 1, state.column_count) if state.open_cards else 0):
+        for hidden in range(state.face_down[column]):
+            met |= state.columns[column, hidden] == card
+    earlier = index if pile == TALON else seen_in_talon(state) * (pile == FOUNDATION)
+    return int(met | (_talon_places(state, card) & ((1 << earlier) - 1) != 0))
 
 
 @kernel
+def _talon_places(state: State, card: int) -> int:
+    return flagged(load(state.talon, 0, SET_SIZE) == card)
+
+
+@kernel(inline=True)
 def action_of(state: State, move: int) -> int:
     if move == DRAW:
         return DRAW_ACTION
     card, target = card_of(move), target_of(move)
-    if target == FOUNDATION:
-        destination = TO_FOUNDATION
-    elif state.heights[target] == 0:
-        destination = TO_EMPTY
-    else:
-        parent = top_of(state, target)
-        parent_copy = _copy_number(state, parent, target, state.heights[target] - 1)
-        destination = destination_onto(card, parent, parent_copy)
+    column = min(target, MAX_COLUMNS - 1)  # Any will do for a foundation, and spares a branch.
+    parent, height = lowest_bit(state.runs[column]), state.heights[column]
+    onto = destination_onto(card, parent, _copy_number(state, parent, column, height - 1))
+    destination = TO_FOUNDATION if target == FOUNDATION else (onto if height else TO_EMPTY)
     slot = card + DECK * _copy_number(state, card, source_of(move), index_of(move))
     return card_action(state.decks, slot, destination)
 
 
-@kernel
+@kernel(inline=True)
 def move_of(state: State, action: int) -> int:
     """The move that a legal action, other than resigning, stands for."""
     if action == DRAW_ACTION:
         return DRAW
-    slot, destination = divmod(action - FIRST_CARD_ACTION, destination_count(state.decks))
+    slot, destination = _slot_and_destination(state, action - FIRST_CARD_ACTION)
     source, index = _find(state, slot)
     card, target = slot % DECK, FOUNDATION
     if destination == TO_EMPTY:
-        target = 0
-        while state.heights[target]:
-            target += 1
+        target = lowest_bit(empty_columns(state))
     elif destination >= ONTO:
         copy, order = divmod(destination - ONTO, SUITS)
         target = _find(state, (card ^ SUIT_STEPS[order]) + SUITS + DECK * copy)[0]
@@ -106,16 +111,27 @@ def move_of(state: State, action: int) -> int:
 
 
 @kernel
+def _slot_and_destination(state: State, number: int) -> tuple[int, int]:
+    """Division is quick only by a constant."""
+    if state.decks == 1:
+        return divmod(number, destination_count(1))
+    return divmod(number, destination_count(MAX_DECKS))
+
+
+@kernel(inline=True)
 def _find(state: State, slot: int) -> tuple[int, int]:
     """The pile and index of a card that is face up, in the talon or on top of a foundation."""
     copy, card = divmod(slot, DECK)
-    for column in range(state.column_count):
-        if holds(state.runs[column], card):
-            index = index_in_run(state, column, card)
-            if _copy_number(state, card, column, index) == copy:
-                return column, index
-    for index in range(seen_in_talon(state)):
-        if state.talon[index] == card and _copy_number(state, card, TALON, index) == copy:
+    columns = columns_holding(state, 1 << card)
+    while columns:
+        column, columns = lowest_bit(columns), columns & (columns - 1)
+        index = index_in_run(state, column, card)
+        if _copy_number(state, card, column, index) == copy:
+            return column, index
+    places = _talon_places(state, card) & ((1 << seen_in_talon(state)) - 1)
+    while places:
+        index, places = lowest_bit(places), places & (places - 1)
+        if _copy_number(state, card, TALON, index) == copy:
             return TALON, index
     return FOUNDATION, int(state.foundations[suit_of(card), 1] == rank_of(card) + 1)
 

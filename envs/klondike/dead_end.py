@@ -9,11 +9,13 @@ it. That set is too large if anything, so a dead game may be missed, but no live
 import numpy as np
 
 from kortspil.envs.arrays import Bytes, Ints
+from kortspil.envs.byte_lanes import SET_SIZE, flags_of, load, set_of, where
 from kortspil.envs.intrinsics import lowest_bit, stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.klondike.cards import SUITS, card_from, holds
+from kortspil.envs.klondike.cards import ALL_CARDS, NO_CARD, SUITS, card_from, holds
 from kortspil.envs.klondike.rules import (
     children_of,
+    index_in_run,
     reachable,
     seen_in_talon,
     top_of,
@@ -36,7 +38,7 @@ _PROGRESS = -1  # In place of a set of cards. As the set of everything, it survi
 @kernel
 def any_progress(state: State, moves: Ints) -> bool:
     """Whether one of these moves is progress itself, which is quicker to see than `is_dead`."""
-    for move in moves:
+    for move in moves[::-1]:  # Those from the talon come late.
         source = source_of(move)
         if target_of(move) == FOUNDATION or (source == TALON and move != DRAW):
             return True
@@ -68,11 +70,8 @@ def is_dead(state: State) -> bool:
 
 @kernel
 def _cards_in_reach(state: State) -> int:
-    cards, places = 0, reachable(state)
-    while places:
-        cards |= 1 << state.talon[lowest_bit(places)]
-        places &= places - 1
-    return cards
+    in_reach = flags_of(reachable(state), SET_SIZE)
+    return set_of(where(in_reach, load(state.talon, 0, SET_SIZE), NO_CARD)) & ALL_CARDS
 
 
 @kernel
@@ -89,9 +88,10 @@ def _opened_by_runs(state: State, movable: int, to_foundations: int) -> int:
     """The cards that would have a place to go once the movable ones have left their columns."""
     opened = 0
     for column in range(state.column_count):
-        for index in range(state.face_down[column], state.heights[column]):
-            if not holds(movable, state.columns[column, index]):
-                continue
+        cards = state.runs[column] & movable
+        while cards:
+            index = index_in_run(state, column, lowest_bit(cards))
+            cards &= cards - 1
             if index == 0:
                 opened |= state.starters
                 continue

@@ -57,7 +57,7 @@ def _begin(state: State, entry: Entry, mask: Bytes, deals: bool) -> None:
     write_mask(state, moves[: list_moves(state, moves)], mask)
 
 
-@kernel
+@kernel(inline=True)
 def _play(state: State, entry: Entry, mask: Bytes, action: int) -> None:
     if entry.illegal:
         return
@@ -80,7 +80,7 @@ def _play(state: State, entry: Entry, mask: Bytes, action: int) -> None:
         finish(entry, mask, LOST)
 
 
-@kernel
+@kernel(inline=True)
 def _observe(state: State, _seat: int, observation: Bytes) -> None:
     observe(state, observation)
 

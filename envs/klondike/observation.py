@@ -3,8 +3,9 @@
 import numpy as np
 
 from kortspil.envs.arrays import Bytes
+from kortspil.envs.byte_lanes import SET_SIZE, Lanes, flags_of, lane_order, load, pick, store, where
 from kortspil.envs.chance import shuffle
-from kortspil.envs.intrinsics import lowest_bit, stack_array
+from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
 from kortspil.envs.klondike.actions import first_known
 from kortspil.envs.klondike.cards import (
@@ -30,6 +31,7 @@ from kortspil.envs.klondike.state import (
     COLUMNS_BY_DECKS,
     MAX_COLUMNS,
     MAX_DECKS,
+    MAX_DRAW,
     MAX_FACE_DOWN,
     MAX_HEIGHT,
     MAX_PASSES,
@@ -99,13 +101,20 @@ def layout(decks: int) -> Layout:
 
 
 _MAX_SIZE = layout(MAX_DECKS).size
-_MAX_NUMBERS = MAX_CARDS + 1
+_RANKS = np.arange(DECK, dtype=np.int8) // SUITS
+_FOUNDATIONS = SUITS * MAX_DECKS
+_HIGHER, _LOWER = (lane_order(card % SUITS * MAX_DECKS + n for card in range(DECK)) for n in (0, 1))
+_ONE_FOR_EACH_SUIT = _HIGHER[:SUITS]
+# A card in the talon is noted as its place, from 1, with this bit if drawing can reach it.
+_IN_REACH = 64
+_PLACES = np.arange(1, SET_SIZE + 1, dtype=np.int8)
+_NOTES = MAX_DECKS * SET_SIZE
 
 
 @kernel
-def _at(slots: int, field: int, slot: int) -> np.uintp:
-    """Where a slot's value of a field lies. Unsigned, so Numba need not test for a negative."""
-    return np.uintp(field * slots + slot)
+def _at(slots: int, field: int, slot: int) -> int:
+    """Where a slot's value of a field lies."""
+    return field * slots + slot
 
 
 @kernel
@@ -119,94 +128,123 @@ def _piles_at(state: State) -> tuple[int, int, int]:
 def foundation_gap(state: State, card: int) -> int:
     """How many cards must reach a foundation before this one can."""
     heights = state.foundations[suit_of(card)]
-    return _gap(rank_of(card), heights[0], heights[1])
+    return int(_gap(rank_of(card), heights[0], heights[1]))
 
 
 @kernel
-def _gap(rank: int, higher: int, lower: int) -> int:
-    return rank - (higher if higher <= rank else lower)
+def _gap(rank: Lanes, higher: Lanes, lower: Lanes) -> Lanes:
+    """For one card, or for all."""
+    return rank - lower - (higher - lower) * (higher <= rank)
 
 
 @kernel
 def observe(state: State, observation: Bytes) -> None:
-    slots = state.decks * DECK
-    observation[:] = 0
-    observation[:slots] = 1
-    _observe_columns(state, observation, slots)
-    _observe_talon(state, observation, slots)
-    _observe_foundations(state, observation, slots)
+    """Fills in each field for a whole deck of slots at a time."""
+    in_columns = stack_array(MAX_DECKS, np.int64)
+    for copy in range(state.decks):
+        in_columns[copy] = _observe_columns(state, copy, observation)
+    notes = stack_array(_NOTES, np.int8)
+    met = _note_talon(state, in_columns[0], notes)
+    founded = founded_cards(state, 0)
+    for copy in range(state.decks):
+        on_foundations = founded & met | founded_cards(state, 1) if copy else founded & ~met
+        elsewhere = flags_of(in_columns[copy] | on_foundations, DECK)
+        _observe_talon(state, copy, load(notes, copy * SET_SIZE, DECK), elsewhere, observation)
+        _observe_foundations(state, copy, flags_of(on_foundations, DECK), observation)
+    _observe_counts(state, observation)
 
 
 @kernel
-def _claim_slot(observation: Bytes, slots: int, card: int) -> int:
-    """Marks a card's first free slot as seen, and returns it."""
-    is_second = slots > DECK and not observation[_at(slots, UNSEEN, card)]
-    slot = card + DECK * is_second
-    observation[_at(slots, UNSEEN, slot)] = 0
-    return slot
-
-
-@kernel
-def _observe_columns(state: State, observation: Bytes, slots: int) -> None:
-    """Numbers the known cards through all columns, since the end of each loop is a wrong guess."""
-    heights_at, face_down_at, _ = _piles_at(state)
-    begun_at, shifts = stack_array(_MAX_NUMBERS, np.int8), stack_array(MAX_COLUMNS, np.int64)
-    begun_at[:] = 0
-    count = 0
+def _observe_columns(state: State, copy: int, observation: Bytes) -> int:
+    """Returns the set of cards whose first (0) or second (1) copy is known to lie there."""
+    ranks = load(_RANKS, 0, DECK)
+    columns = bases = heights = hidden = flags_of(0, DECK)
+    met = shown = face_up = 0
     for column in range(state.column_count):
-        height, first = state.heights[column], first_known(state, column)
-        observation[heights_at + column] = height
-        observation[face_down_at + column] = state.face_down[column]
-        begun_at[count], shifts[column] = column, first - count
-        count += height - first
-    column = 0
-    for number in range(count):
-        column = max(column, begun_at[number])
-        index, height = number + shifts[column], state.heights[column]
-        face_down = state.face_down[column]
-        slot = _claim_slot(observation, slots, state.columns[column, index])
-        observation[_at(slots, FACE_UP if index >= face_down else FACE_DOWN, slot)] = 1
-        observation[_at(slots, COLUMN, slot)] = column + 1
-        observation[_at(slots, CARDS_BELOW, slot)] = index
-        observation[_at(slots, CARDS_ABOVE, slot)] = height - 1 - index
-        observation[_at(slots, FACE_DOWN_BELOW, slot)] = min(index, face_down)
+        run = state.face_down[column]
+        # One known face-down card at a time, and then the whole run.
+        for index in range(first_known(state, column), run + 1):
+            lowest = state.columns[column, index]
+            cards = state.runs[column] if index == run else 1 << lowest
+            own = cards & (met if copy else ~met)
+            met, shown, face_up = met | cards, shown | own, face_up | own * (index == run)
+            here = flags_of(own, DECK)
+            columns = where(here, column + 1, columns)
+            bases = where(here, index + rank_of(lowest), bases)
+            heights = where(here, state.heights[column], heights)
+            hidden = where(here, index, hidden)
+    slots, first = state.decks * DECK, copy * DECK
+    below = where(columns, bases - ranks, 0)
+    store(observation, _at(slots, FACE_UP, first), flags_of(face_up, DECK))
+    store(observation, _at(slots, FACE_DOWN, first), flags_of(shown & ~face_up, DECK))
+    store(observation, _at(slots, COLUMN, first), columns)
+    store(observation, _at(slots, CARDS_BELOW, first), below)
+    store(observation, _at(slots, CARDS_ABOVE, first), where(columns, heights - 1 - below, 0))
+    store(observation, _at(slots, FACE_DOWN_BELOW, first), hidden)
+    return shown
+
+
+@kernel(inline=True)
+def _note_talon(state: State, met: int, notes: Bytes) -> int:
+    """Notes each known card by copy and card. With two decks, adds them to those `met`."""
+    store(notes, 0, flags_of(0, SET_SIZE))
+    store(notes, SET_SIZE, flags_of(0, SET_SIZE))
+    labels = stack_array(SET_SIZE, np.int8)
+    in_reach = flags_of(reachable(state), SET_SIZE)
+    store(labels, 0, load(_PLACES, 0, SET_SIZE) + where(in_reach, _IN_REACH, 0))
+    for index in range(seen_in_talon(state)):
+        card = state.talon[index] & (SET_SIZE - 1)  # Spares Numba's test for a negative index.
+        if state.decks == 1:
+            notes[card] = labels[index]
+        else:
+            notes[card + SET_SIZE * holds(met, card)] = labels[index]
+            met |= 1 << card
+    return met
 
 
 @kernel
-def _observe_talon(state: State, observation: Bytes, slots: int) -> None:
-    seen, places = seen_in_talon(state), reachable(state)
-    offset = 0
-    for index in range(seen):
-        slot = _claim_slot(observation, slots, state.talon[index])
-        offset = offset + 1 if offset + 1 < state.draw else 0
-        observation[_at(slots, IN_WASTE if index < state.waste_size else IN_STOCK, slot)] = 1
-        observation[_at(slots, TALON_PLACE, slot)] = index + 1
-        observation[_at(slots, REACHABLE, slot)] = holds(places, index)
-        observation[_at(slots, DRAW_OFFSET, slot)] = offset
-    counts = observation[_CARD_FIELD_COUNT * slots :]
+def _observe_talon(
+    state: State, copy: int, notes: Lanes, elsewhere: Lanes, observation: Bytes
+) -> None:
+    slots, first = state.decks * DECK, copy * DECK
+    places = notes & (_IN_REACH - 1)
+    in_stock = places > state.waste_size
+    # A remainder is quick only by a constant.
+    offsets = places % MAX_DRAW if state.draw == MAX_DRAW else places & (state.draw - 1)
+    store(observation, _at(slots, UNSEEN, first), (places | elsewhere) == 0)
+    store(observation, _at(slots, IN_STOCK, first), in_stock)
+    store(observation, _at(slots, IN_WASTE, first), where(in_stock, 0, places > 0))
+    store(observation, _at(slots, TALON_PLACE, first), places)
+    store(observation, _at(slots, REACHABLE, first), notes >= _IN_REACH)
+    store(observation, _at(slots, DRAW_OFFSET, first), offsets)
+
+
+@kernel
+def _observe_foundations(state: State, copy: int, founded: Lanes, observation: Bytes) -> None:
+    slots, first = state.decks * DECK, copy * DECK
+    heights = load(state.foundations, 0, _FOUNDATIONS)
+    gaps = _gap(load(_RANKS, 0, DECK), pick(heights, _HIGHER), pick(heights, _LOWER))
+    store(observation, _at(slots, ON_FOUNDATION, first), founded)
+    store(observation, _at(slots, FOUNDATION_GAP, first), where(founded, 0, gaps))
+
+
+@kernel
+def _observe_counts(state: State, observation: Bytes) -> None:
+    heights_at, face_down_at, foundations_at = _piles_at(state)
+    counts = observation[heights_at - _PILES :]
     counts[_STOCK_SIZE] = state.talon_size - state.waste_size
     counts[_WASTE_SIZE] = state.waste_size
-    counts[_STOCK_SEEN] = seen == state.talon_size
-    if state.max_passes != UNLIMITED:
-        counts[_PASSES_LEFT] = state.max_passes - state.pass_number + 1
-
-
-@kernel
-def _observe_foundations(state: State, observation: Bytes, slots: int) -> None:
-    foundations_at = _piles_at(state)[2]
-    for suit in range(SUITS):
-        higher, lower = state.foundations[suit, 0], state.foundations[suit, 1]
-        for copy in range(state.decks):
-            observation[foundations_at + suit * state.decks + copy] = lower if copy else higher
-            for rank in range(RANKS):
-                slot = card_from(rank, suit) + DECK * copy
-                observation[_at(slots, FOUNDATION_GAP, slot)] = _gap(rank, higher, lower)
-    for cards in (founded_cards(state, 0), founded_cards(state, 1)):
-        while cards:
-            slot = _claim_slot(observation, slots, lowest_bit(cards))
-            cards &= cards - 1
-            observation[_at(slots, ON_FOUNDATION, slot)] = 1
-            observation[_at(slots, FOUNDATION_GAP, slot)] = 0
+    counts[_STOCK_SEEN] = seen_in_talon(state) == state.talon_size
+    passes_left = state.max_passes - state.pass_number + 1
+    counts[_PASSES_LEFT] = 0 if state.max_passes == UNLIMITED else passes_left
+    # With fewer columns, each of these runs into the next field, which is written after it.
+    store(observation, heights_at, load(state.heights, 0, MAX_COLUMNS))
+    store(observation, face_down_at, load(state.face_down, 0, MAX_COLUMNS))
+    heights = load(state.foundations, 0, _FOUNDATIONS)
+    if state.decks == MAX_DECKS:
+        store(observation, foundations_at, heights)
+    else:
+        store(observation, foundations_at, pick(heights, _ONE_FOR_EACH_SUIT))
 
 
 @kernel
@@ -225,9 +263,11 @@ def restore(state: State, observation: Bytes, key: int) -> None:
     The unseen cards are shuffled by `key` into the places that the observation leaves open.
     """
     is_possible = _restore_piles(state, observation) and _restore_cards(state, observation, key)
-    if not (is_possible and _is_sound(state) and _looks_like(state, observation)):
-        raise InputError("No position under these Klondike rules gives this observation.")
-    index_runs(state)
+    if is_possible and _is_sound(state):
+        index_runs(state)
+        if _looks_like(state, observation):
+            return
+    raise InputError("No position under these Klondike rules gives this observation.")
 
 
 @kernel

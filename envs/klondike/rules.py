@@ -3,10 +3,30 @@
 import numpy as np
 
 from kortspil.envs.arrays import Ints
+from kortspil.envs.byte_lanes import (
+    SET_SIZE,
+    among,
+    flagged,
+    flags_of,
+    lane_order,
+    load,
+    pick,
+    store,
+    where,
+)
 from kortspil.envs.chance import shuffle
-from kortspil.envs.intrinsics import lowest_bit, stack_array
+from kortspil.envs.intrinsics import lowest_bit, sets_meeting, stack_array
 from kortspil.envs.kernel import kernel
-from kortspil.envs.klondike.cards import ALL_CARDS, DECK, SUITS, card_from, holds, rank_of, suit_of
+from kortspil.envs.klondike.cards import (
+    ALL_CARDS,
+    CLUBS,
+    DECK,
+    SUITS,
+    card_from,
+    holds,
+    rank_of,
+    suit_of,
+)
 from kortspil.envs.klondike.state import (
     DRAW,
     FOUNDATION,
@@ -25,8 +45,10 @@ from kortspil.envs.klondike.state import (
 )
 
 MAX_CARDS = MAX_DECKS * DECK
+_ALL_SUITS = (1 << SUITS) - 1
+_NEXT_PLACES = lane_order(range(1, SET_SIZE + 1))
 # For each number of cards to a draw, the set of places that draws from a full stock end on.
-_DRAW_ENDS = np.array(
+DRAW_ENDS = np.array(
     [0] + [sum(1 << end for end in range(draw - 1, MAX_TALON, draw)) for draw in (1, 2, 3)]
 )
 
@@ -56,8 +78,8 @@ def deal(state: State, key: int) -> None:
 @kernel
 def index_runs(state: State) -> None:
     """Brings `runs` in line with the columns, after those were laid out."""
+    state.runs[:] = 0
     for column in range(state.column_count):
-        state.runs[column] = 0
         for index in range(state.face_down[column], state.heights[column]):
             state.runs[column] |= 1 << state.columns[column, index]
 
@@ -84,17 +106,21 @@ def wanted_by_foundations(state: State) -> int:
     """The set of cards that a foundation takes."""
     wanted = 0
     for suit in range(SUITS):
-        for pile in range(state.decks):
-            wanted |= 1 << card_from(state.foundations[suit, pile], suit)
+        for pile in range(MAX_DECKS):
+            wanted |= (pile < state.decks) << card_from(state.foundations[suit, pile], suit)
     return wanted & ALL_CARDS
 
 
 @kernel
 def wanted_by_column(state: State, column: int) -> int:
     """The set of cards that this column takes."""
-    if state.runs[column]:
-        return children_of(state, top_of(state, column))
-    return state.starters if state.heights[column] == 0 else 0
+    return _wanted_by_run(state, column) | state.starters * (state.heights[column] == 0)
+
+
+@kernel
+def _wanted_by_run(state: State, column: int) -> int:
+    run = int(state.runs[column])
+    return children_of(state, lowest_bit(run)) if run else 0
 
 
 @kernel
@@ -136,7 +162,7 @@ def reachable_in_this_pass(state: State) -> int:
     """The set of talon places that are on top now, or after more draws in this pass."""
     end = 1 << state.talon_size
     top, last = 1 << state.waste_size >> 1, end >> 1
-    return (int(_DRAW_ENDS[state.draw]) << state.waste_size | top | last) & (end - 1)
+    return (int(DRAW_ENDS[state.draw]) << state.waste_size | top | last) & (end - 1)
 
 
 @kernel
@@ -144,7 +170,7 @@ def reachable(state: State) -> int:
     """The set of talon places that drawing alone can bring to the top."""
     places = reachable_in_this_pass(state)
     if may_start_a_pass(state):
-        places |= _DRAW_ENDS[state.draw] & ((1 << state.talon_size) - 1)
+        places |= DRAW_ENDS[state.draw] & ((1 << state.talon_size) - 1)
     return places
 
 
@@ -156,12 +182,12 @@ def list_moves(state: State, moves: Ints) -> int:
     processor most of its wrong guesses, which would otherwise cost more than all the rest.
     """
     to_foundations = wanted_by_foundations(state)
-    takes = stack_array(MAX_COLUMNS, np.int64)[: state.column_count]
+    takes = stack_array(MAX_COLUMNS, np.int64)
     to_columns = _ask_columns(state, takes)
-    count = 0
-    for column in range(state.column_count):
-        if not state.runs[column]:
-            continue
+    count, columns = 0, columns_holding(state, to_foundations | to_columns)
+    while columns:
+        column = lowest_bit(columns)
+        columns &= columns - 1
         top = top_of(state, column)
         moves[count] = make_move(top, column, state.heights[column] - 1, FOUNDATION)
         count += holds(to_foundations, top)
@@ -169,8 +195,9 @@ def list_moves(state: State, moves: Ints) -> int:
         while cards:
             card = lowest_bit(cards)
             cards &= cards - 1
-            move = make_move(card, column, index_in_run(state, column, card), 0)
-            count = _add_moves_to_columns(state, move, takes, moves, count)
+            index, targets = index_in_run(state, column, card), _takers(takes, card)
+            targets &= ~(empty_columns(state) * (index == 0))  # That would change nothing.
+            count = _add_moves(make_move(card, column, index, 0), targets, moves, count)
 
     places = _playable_places(state, to_foundations | to_columns)
     while places:
@@ -179,7 +206,7 @@ def list_moves(state: State, moves: Ints) -> int:
         card = state.talon[index]
         moves[count] = make_move(card, TALON, index, FOUNDATION)
         count += holds(to_foundations, card)
-        count = _add_moves_to_columns(state, make_move(card, TALON, index, 0), takes, moves, count)
+        count = _add_moves(make_move(card, TALON, index, 0), _takers(takes, card), moves, count)
 
     if state.take_back:
         count = _add_take_backs(state, takes, moves, count)
@@ -188,15 +215,32 @@ def list_moves(state: State, moves: Ints) -> int:
 
 
 @kernel
+def columns_holding(state: State, cards: int) -> int:
+    """The set of columns in which one of these cards lies face up."""
+    return sets_meeting(state.runs, MAX_COLUMNS, cards)
+
+
+@kernel
+def empty_columns(state: State) -> int:
+    return flagged(load(state.heights, 0, MAX_COLUMNS) == 0) & ((1 << state.column_count) - 1)
+
+
+@kernel(inline=True)
 def _ask_columns(state: State, takes: Ints) -> int:
     """Notes the set of cards that each column takes, and returns their union."""
-    wanted, seen_empty = 0, False
-    for column in range(state.column_count):
-        is_empty = state.heights[column] == 0
-        takes[column] = 0 if is_empty and seen_empty else wanted_by_column(state, column)
+    empty = empty_columns(state)
+    first_empty = empty & -empty  # Empty columns are alike, so only the leftmost is offered.
+    wanted = 0
+    for column in range(MAX_COLUMNS):
+        takes[column] = _wanted_by_run(state, column) | state.starters * holds(first_empty, column)
         wanted |= takes[column]
-        seen_empty |= is_empty  # Empty columns are alike, so only the leftmost is offered.
     return wanted
+
+
+@kernel
+def _takers(takes: Ints, card: int) -> int:
+    """The set of columns that take a card."""
+    return sets_meeting(takes, MAX_COLUMNS, 1 << card)
 
 
 @kernel
@@ -205,23 +249,31 @@ def _liftable(state: State, column: int, to_foundations: int) -> int:
     run = int(state.runs[column])
     if state.free_splits:
         return run
-    liftable = 1 << int(state.columns[column, state.face_down[column]])
-    uncovered = run & to_foundations
-    while uncovered:
-        liftable |= children_of(state, lowest_bit(uncovered))
-        uncovered &= uncovered - 1
-    return run & liftable
+    lowest = 1 << int(state.columns[column, state.face_down[column]])
+    return run & (lowest | _whole_ranks(run & to_foundations) >> SUITS)
 
 
 @kernel
+def _whole_ranks(cards: int) -> int:
+    """All cards of the ranks that are in a set."""
+    any_suit = 0
+    for suit in range(SUITS):
+        any_suit |= cards >> suit
+    return (any_suit & CLUBS) * _ALL_SUITS
+
+
+@kernel(inline=True)
+def places_of(state: State, cards: int) -> int:
+    """The set of talon places that hold one of these cards. Those past its end mean nothing."""
+    return flagged(among(load(state.talon, 0, SET_SIZE), cards))
+
+
+@kernel(inline=True)
 def _playable_places(state: State, wanted: int) -> int:
-    places = reachable(state) if state.direct_stock else 1 << state.waste_size >> 1
-    playable = 0
-    while places:
-        index = lowest_bit(places)
-        places &= places - 1
-        playable |= holds(wanted, state.talon[index]) << index
-    return playable
+    if state.direct_stock:
+        return reachable(state) & places_of(state, wanted)
+    top = max(state.waste_size - 1, 0)
+    return (holds(wanted, state.talon[top]) & (state.waste_size > 0)) << top
 
 
 @kernel
@@ -232,14 +284,14 @@ def _may_draw(state: State) -> bool:
 
 
 @kernel
-def _add_moves_to_columns(state: State, move: int, takes: Ints, moves: Ints, count: int) -> int:
-    """Adds `move`, whose target is still 0, once for each column that takes its card."""
-    is_whole_column = (source_of(move) < TALON) & (index_of(move) == 0)
-    for target in range(len(takes)):
-        changes_nothing = is_whole_column & (state.heights[target] == 0)
-        moves[count] = move | make_move(0, 0, 0, target)
-        count += holds(takes[target], card_of(move)) & (not changes_nothing)
-    return count
+def _add_moves(move: int, targets: int, moves: Ints, count: int) -> int:
+    """Adds `move`, whose target is still 0, once for each of a set of columns."""
+    while True:
+        moves[count] = move | make_move(0, 0, 0, lowest_bit(targets))
+        count += targets != 0
+        targets &= targets - 1
+        if not targets:
+            return count
 
 
 @kernel
@@ -249,8 +301,9 @@ def _add_take_backs(state: State, takes: Ints, moves: Ints, count: int) -> int:
         for pile in range(state.decks):
             is_like_the_next = pile == 0 and heights[0] == heights[1]
             if heights[pile] > 0 and not is_like_the_next:
-                move = make_move(card_from(heights[pile] - 1, suit), FOUNDATION, pile, 0)
-                count = _add_moves_to_columns(state, move, takes, moves, count)
+                card = card_from(heights[pile] - 1, suit)
+                move = make_move(card, FOUNDATION, pile, 0)
+                count = _add_moves(move, _takers(takes, card), moves, count)
     return count
 
 
@@ -316,8 +369,8 @@ def _take_from_talon(state: State, index: int) -> None:
     if not holds(reachable_in_this_pass(state), index):
         state.pass_number += 1
     state.talon_size -= 1
-    for place in range(index, state.talon_size):
-        state.talon[place] = state.talon[place + 1]
+    cards = load(state.talon, 0, SET_SIZE)
+    store(state.talon, 0, where(flags_of(-1 << index, SET_SIZE), pick(cards, _NEXT_PLACES), cards))
     state.waste_size = index
 
 

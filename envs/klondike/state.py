@@ -6,11 +6,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from kortspil.envs.arrays import Array, Bytes, Ints, record_dtype
+from kortspil.envs.byte_lanes import SET_SIZE
 from kortspil.envs.kernel import kernel
 from kortspil.envs.klondike.cards import ALL_CARDS, KINGS, RANKS, SUITS
 from kortspil.envs.spec import Rules
 
 MAX_DECKS = 2
+MAX_DRAW = 3
 COLUMNS_BY_DECKS = {1: 7, 2: 9}
 MAX_COLUMNS = COLUMNS_BY_DECKS[MAX_DECKS]
 # Positions that are made up for a test or a puzzle may hold more than any deal does.
@@ -28,7 +30,7 @@ _STEPS_BY_BUILD = {"alternate": 2, "other_suit": 3, "any": 4}
 class KlondikeRules(Rules):
     """The arguments of the Klondike environments. See docs/klondike.md."""
 
-    draw: Annotated[int, Field(ge=1, le=3)] = 3
+    draw: Annotated[int, Field(ge=1, le=MAX_DRAW)] = 3
     decks: Annotated[int, Field(ge=1, le=MAX_DECKS)] = 1
     build: Literal["alternate", "other_suit", "any"] = "alternate"
     empty_column: Literal["king", "any"] = "king"
@@ -73,7 +75,7 @@ class State:
     heights: Annotated[Bytes, np.int8, MAX_COLUMNS]
     face_down: Annotated[Bytes, np.int8, MAX_COLUMNS]
     runs: Annotated[Ints, np.int64, MAX_COLUMNS]  # Each column's face-up cards again, as a set.
-    talon: Annotated[Bytes, np.int8, MAX_TALON]
+    talon: Annotated[Bytes, np.int8, SET_SIZE]  # A little more than it holds, to fill the lanes.
     talon_size: Annotated[int, np.int8]
     waste_size: Annotated[int, np.int8]
     foundations: Annotated[Bytes, np.int8, SUITS, MAX_DECKS]  # Heights, each suit's higher first.

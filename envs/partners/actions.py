@@ -8,11 +8,11 @@ from itertools import combinations
 
 import numpy as np
 
-from kortspil.envs.partners.board import BACK_STEPS, PIECES, SEATS
+from kortspil.envs.partners.board import ALL_PIECES as ALL_PIECES
+from kortspil.envs.partners.board import BACK_STEPS, PIECES
 from kortspil.envs.partners.cards import CARD_NAMES, CARDS, SEVEN, START_CARDS, SWAP
 
 SEVEN_STEPS = 7
-ALL_PIECES = SEATS * PIECES
 
 _STEPS_OF_CARD = {
     "start/8": [8],

@@ -9,7 +9,6 @@ from pettingzoo.utils.env_logger import EnvLogger
 
 from kortspil.envs.arrays import Bytes
 from kortspil.envs.games import NO_LIMIT, Course, checked_limit
-from kortspil.envs.loops import LOOK
 from kortspil.envs.one_game import OneGame
 from kortspil.envs.outcomes import LIVE, TEAMS, TRUNCATED, WON
 from kortspil.envs.partners.arguments import PartnersArguments, PartnersRules
@@ -25,10 +24,17 @@ from kortspil.errors import InputError, unknown
 
 Observation = dict[str, Bytes]
 
-_SET_BY_RESET = {
-    *("agents", "agent_selection", "num_agents"),
-    *("rewards", "terminations", "truncations", "infos"),
-}
+
+class _SetByReset:
+    """Stands in for an attribute until it is set. `__getattr__` would slow every other one."""
+
+    def __set_name__(self, _owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, env: object, _owner: type | None = None) -> Any:
+        if env is None:
+            return self
+        raise AttributeError(f"{self._name} cannot be accessed before reset")
 
 
 class PartnersEnv(OneGame, AECEnv[str, Observation, Any]):  # type: ignore[misc]
@@ -39,6 +45,12 @@ class PartnersEnv(OneGame, AECEnv[str, Observation, Any]):  # type: ignore[misc]
 
     metadata = RENDER_METADATA | {"name": "partners_v0", "is_parallelizable": False}
     games: PartnersGames
+    agents: Any = _SetByReset()
+    agent_selection: Any = _SetByReset()
+    rewards: Any = _SetByReset()
+    terminations: Any = _SetByReset()
+    truncations: Any = _SetByReset()
+    infos: Any = _SetByReset()
 
     @passes_arguments_to(PartnersRules)
     def __init__(
@@ -68,11 +80,6 @@ class PartnersEnv(OneGame, AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self._turn = 0
         self._started = self._stepped = self._paid = False
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _SET_BY_RESET:
-            raise AttributeError(f"{name} cannot be accessed before reset")
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
     @property
     def max_cycles(self) -> int | None:
         """The number of moves, over all seats, at which a game is truncated."""
@@ -89,7 +96,7 @@ class PartnersEnv(OneGame, AECEnv[str, Observation, Any]):  # type: ignore[misc]
         return self.action_spaces[self.known(agent)]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        self.games.start(*plan_start(self.games, self.games.rows, [seed], options))
+        task = self.games.prepare(*plan_start(self.games, self.games.rows, [seed], options))
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
@@ -98,7 +105,7 @@ class PartnersEnv(OneGame, AECEnv[str, Observation, Any]):  # type: ignore[misc]
         self.infos = {name: {"illegal_action": False, "is_success": False} for name in self.agents}
         self._skip_agent_selection = None
         self._started, self._stepped, self._paid = True, True, False
-        self._follow_game(None, *self.games.step_one(0, LOOK))
+        self._follow_game(None, *self.games.step_one(0, task))
 
     def step(self, action: Any) -> None:
         if not self._started:

@@ -25,7 +25,7 @@ def begin(state: State, entry: Entry, mask: Bytes, deals: bool) -> None:
     _go_to_decision(state, entry, mask)
 
 
-@kernel
+@kernel(inline=True)
 def step(state: State, entry: Entry, mask: Bytes, action: int) -> None:
     _take_action(state, entry, mask, action)
     _go_to_decision(state, entry, mask)
@@ -48,7 +48,7 @@ def _go_to_decision(state: State, entry: Entry, mask: Bytes) -> None:
         _end(state, entry, mask)
 
 
-@kernel
+@kernel(inline=True)
 def _take_action(state: State, entry: Entry, mask: Bytes, action: int) -> None:
     if entry.illegal and state.forfeits:
         state.phase, state.board.steps_left, state.board.moved = OVER, 0, 0

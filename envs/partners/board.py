@@ -6,11 +6,13 @@ from typing import Annotated, cast
 import numpy as np
 
 from kortspil.envs.arrays import Bytes, record_dtype
+from kortspil.envs.byte_lanes import Lanes, flagged, lane_order, load, pick, set_of
 from kortspil.envs.intrinsics import lowest_bit
 from kortspil.envs.kernel import kernel
 
 SEATS = 4  # A colour has the number of its seat.
 PIECES = 4
+ALL_PIECES = SEATS * PIECES  # Numbered colour × PIECES + piece.
 QUARTER = 14
 TRACK = SEATS * QUARTER
 
@@ -22,6 +24,11 @@ FULL_GOAL = ((1 << PIECES) - 1) << GOAL
 LONGEST_MOVE = 14
 BACK_STEPS = 4
 _OUT_BONUS, _GOAL_BONUS = 15, 40
+
+_ONE_COLOUR = (1 << PIECES) - 1  # As a bit set of pieces.
+# Each piece's neighbours in its colour's order. Where it has none, `pick` gives 0.
+_FURTHER = lane_order(n - 1 if n % PIECES else ALL_PIECES for n in range(ALL_PIECES))
+_NEARER = lane_order(n + 1 if (n + 1) % PIECES else ALL_PIECES for n in range(ALL_PIECES))
 
 # Numba compiles a kernel anew for each constant, and each narrow type, that it is called with.
 wide = cast(Callable[[int], int], np.int64)
@@ -64,7 +71,7 @@ def on_track(place: int) -> bool:
 def as_seen_by(viewer: int, colour: int, place: int) -> int:
     """The viewer's place for the square that is a colour's place on the track."""
     seen = place + QUARTER * (around(colour - viewer))
-    return seen - TRACK if seen > TRACK else seen
+    return seen - TRACK * (seen > TRACK)
 
 
 @kernel
@@ -85,21 +92,36 @@ def moving_colour(board: Board, seat: int) -> int:
 @kernel
 def goal_of(board: Board, colour: int) -> int:
     """The circles that a colour has taken, as a bit set of places."""
-    taken = 0
-    for piece in range(PIECES):
-        taken |= 1 << (place_of(board, colour, piece) - HOME)
-    return (taken >> -HOME) & FULL_GOAL
+    return set_of(load(board.places, colour * PIECES, PIECES)) & FULL_GOAL
 
 
 @kernel
 def walls_against(board: Board, colour: int) -> int:
     """A colour's last places before the starts that others hold, as a bit set."""
+    on_start = counted_from(colour, flagged(all_places(board) == START))
     walls = 0
     for offset in range(1, SEATS):
-        for piece in range(PIECES):
-            holds_start = board.places[around(colour + offset), piece] == START
-            walls |= holds_start << (QUARTER * offset)
+        walls |= (on_start >> (offset * PIECES) & _ONE_COLOUR != 0) << (QUARTER * offset)
     return walls
+
+
+@kernel
+def all_places(board: Board) -> Lanes:
+    return load(board.places, 0, ALL_PIECES)
+
+
+@kernel
+def counted_from(colour: int, pieces: int) -> int:
+    """A bit set of all pieces, with the colours numbered clockwise from this one."""
+    return (pieces << ALL_PIECES | pieces) >> (colour * PIECES) & ((1 << ALL_PIECES) - 1)
+
+
+@kernel
+def loose_pieces(board: Board) -> Lanes:
+    """Which of all pieces stand alone on the track, where they can be hit or swapped."""
+    places = all_places(board)
+    is_single = (places != pick(places, _FURTHER)) & (places != pick(places, _NEARER))
+    return on_track(places) & is_single
 
 
 @kernel
@@ -126,7 +148,7 @@ def reach(board: Board, place: int, goal: int, walls: int) -> int:
 @kernel
 def can_go_back(place: int, walls: int) -> bool:
     passed = ((1 << BACK_STEPS) - 1) << max(place, START) >> BACK_STEPS
-    return START <= place < GOAL and not walls & passed
+    return (place >= START) & (place < GOAL) & (walls & passed == 0)
 
 
 @kernel

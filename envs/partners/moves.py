@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from kortspil.envs.arrays import Ints, record_dtype
+from kortspil.envs.byte_lanes import flagged, flags_of, lane_order, load, pick
 from kortspil.envs.intrinsics import lowest_bit, stack_array
 from kortspil.envs.kernel import kernel
 from kortspil.envs.partners.actions import (
@@ -16,11 +17,11 @@ from kortspil.envs.partners.actions import (
     OTHER_PIECE_OF,
     PIECE_OF,
     SEVEN_STEPS,
-    STEP_ACTIONS,
     STEPS_OF,
     SWAP_ACTIONS,
 )
 from kortspil.envs.partners.board import (
+    BACK_STEPS,
     FULL_GOAL,
     HOME,
     PIECES,
@@ -30,13 +31,13 @@ from kortspil.envs.partners.board import (
     around,
     as_seen_by,
     can_go_back,
+    counted_from,
     destination,
     goal_of,
-    is_alone,
     is_finished,
     land,
+    loose_pieces,
     moving_colour,
-    on_track,
     partner_of,
     place_of,
     put,
@@ -44,7 +45,7 @@ from kortspil.envs.partners.board import (
     walls_against,
     wide,
 )
-from kortspil.envs.partners.cards import SEVEN, START_CARDS, SWAP
+from kortspil.envs.partners.cards import CARDS, SEVEN, SWAP
 
 
 class _Rest:
@@ -58,6 +59,14 @@ class _Rest:
 
 _REST = record_dtype(_Rest)
 _MOST_RESTS = PIECES * SEVEN_STEPS * SEVEN_STEPS
+
+# The ways to move: forward with each piece, back with each, and out, which counts as one step.
+_BACK, _OUT, _WAYS = PIECES, 2 * PIECES, 2 * PIECES + 1
+# The actions of all cards but the seven and the swap, card by card.
+_PLAIN = np.array(sorted(range(FIRST_OUT, FIRST_SEVEN), key=CARD_OF.__getitem__))
+_PLAIN_COUNT, _PLAIN_CARDS = len(_PLAIN), lane_order(CARD_OF[_PLAIN])
+_PLAIN_STEPS = abs(STEPS_OF[_PLAIN]).clip(1).astype(np.int8)
+_PLAIN_WAYS = lane_order(np.where(STEPS_OF, PIECE_OF + _BACK * (STEPS_OF < 0), _OUT)[_PLAIN])
 
 
 @kernel
@@ -78,37 +87,34 @@ def list_others(board: Board, seat: int, cards: int, actions: Ints) -> int:
     """Like `list_moves`, for all cards but the seven."""
     colour = moving_colour(board, seat)
     goal, walls = goal_of(board, colour), walls_against(board, colour)
-    most, goes_back = stack_array(PIECES, np.int64), stack_array(PIECES, np.bool_)
+    room = stack_array(_WAYS, np.int8)
     for piece in range(PIECES):
         place = place_of(board, colour, piece) if _is_first_there(board, colour, piece) else HOME
-        most[piece], goes_back[piece] = reach(board, place, goal, walls), can_go_back(place, walls)
+        room[piece] = reach(board, place, goal, walls)
+        room[_BACK + piece] = BACK_STEPS * can_go_back(place, walls)
+    room[_OUT] = board.places[colour, PIECES - 1] == HOME
+    fits = load(_PLAIN_STEPS, 0, _PLAIN_COUNT) <= pick(load(room, 0, _WAYS), _PLAIN_WAYS)
+    legal = flagged(fits & pick(flags_of(cards, CARDS), _PLAIN_CARDS))
     count = _list_swaps(board, seat, actions) if cards >> SWAP & 1 else 0
-    cards &= ~(1 << SEVEN | 1 << SWAP)
-    while cards:
-        card = lowest_bit(cards)
-        cards &= cards - 1
-        if card < START_CARDS and board.places[colour, PIECES - 1] == HOME:
-            actions[count] = FIRST_OUT + card
-            count += 1
-        for use in range(STEP_ACTIONS[card], STEP_ACTIONS[card + 1], PIECES):
-            for piece in range(PIECES):
-                actions[count] = use + piece  # Kept only if it is counted, which spares a branch.
-                count += STEPS_OF[use] <= most[piece] if STEPS_OF[use] > 0 else goes_back[piece]
+    while legal:
+        actions[count] = _PLAIN[lowest_bit(legal)]
+        legal &= legal - 1
+        count += 1
     return count
 
 
 @kernel
 def _list_swaps(board: Board, seat: int, actions: Ints) -> int:
+    pieces = counted_from(seat, flagged(loose_pieces(board)))
     loose = stack_array(ALL_PIECES, np.int64)
     found = count = 0
-    for number in range(ALL_PIECES):
-        colour, piece = swap_piece(seat, number)
-        loose[found] = number
-        found += on_track(place_of(board, colour, piece)) & is_alone(board, colour, piece)
-    for higher in range(found):
-        for lower in range(higher):
-            actions[count] = SWAP_ACTIONS[loose[lower], loose[higher]]
+    while pieces:
+        higher = loose[found] = lowest_bit(pieces)
+        pieces &= pieces - 1
+        for lower in loose[:found]:
+            actions[count] = SWAP_ACTIONS[lower, higher]
             count += 1
+        found += 1
     return count
 
 

@@ -1,16 +1,19 @@
 """What a seat sees. Seats and colours are counted clockwise from the observer's own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from kortspil.envs.arrays import Bytes
+from kortspil.envs.byte_lanes import flags_of, lane_order, load, pick, set_of, store, where
 from kortspil.envs.intrinsics import stack_array
 from kortspil.envs.kernel import kernel
 from kortspil.envs.layout import Field, Layout
 from kortspil.envs.outcomes import TEAMS
 from kortspil.envs.partners.actions import SEVEN_STEPS, SIGNS
 from kortspil.envs.partners.board import (
+    ALL_PIECES,
     GOAL,
     HOME,
     LONGEST_MOVE,
@@ -21,9 +24,10 @@ from kortspil.envs.partners.board import (
     START,
     TRACK,
     Board,
+    all_places,
     around,
     as_seen_by,
-    is_alone,
+    loose_pieces,
     moving_colour,
     on_track,
     partner_of,
@@ -36,6 +40,7 @@ from kortspil.envs.partners.state import (
     EXCHANGE,
     HISTORY,
     MOST_SIGNS,
+    MOVE,
     NO_GIFT,
     OVER,
     SEES_ALL,
@@ -104,7 +109,42 @@ _SIZE, _STATE_SIZE = LAYOUT.size, STATE_LAYOUT.size
 _ALL_SIGNS = STATE_LAYOUT_WITH_SIGNS.slices["all_signs"].start
 
 _QUARTER_OF = np.array([0, 1, *(1 + square // QUARTER for square in range(TRACK + PIECES))])
-_LINE = LONGEST_MOVE + TRACK + LONGEST_MOVE + 1
+_COLOURS = np.arange(ALL_PIECES, dtype=np.int8) // PIECES
+# The track with its last squares before it too, and empty squares after it.
+_ROUND_THE_TRACK = lane_order([*range(TRACK - LONGEST_MOVE, TRACK), *range(TRACK + LONGEST_MOVE)])
+_LINE = len(_ROUND_THE_TRACK)
+_NEAREST_FIRST = lane_order(reversed(range(LONGEST_MOVE)))
+
+_MOVE_BYTES = MOVE.itemsize
+_HISTORY_BYTES = HISTORY * _MOVE_BYTES
+_TWO_HISTORIES = 2 * _HISTORY_BYTES
+_NO_SEAT = -1
+
+
+def _of_each_move(part: str) -> str:
+    """Where a part of each move lies in a history that begins with the oldest. Latest first."""
+    lanes = np.arange(_HISTORY_BYTES, dtype=np.int8).view(MOVE)
+    return lane_order(lanes[part][::-1].ravel())
+
+
+def _spread(count: int, values: Sequence[int]) -> tuple[str, Bytes, int]:
+    """To set each of `count` lanes against all these values: an order, the values, their number."""
+    order = lane_order(np.arange(count).repeat(len(values)))
+    return order, np.tile(np.array(values, np.int8), count), len(order)
+
+
+def _shifts(digits: int) -> range:
+    return range(0, digits * _DIGIT_BITS, _DIGIT_BITS)[::-1]
+
+
+_MOVE_SEATS, _MOVE_CARDS, _MOVE_STEPS, _MOVE_COLOURS, _MOVE_PLACES = map(
+    _of_each_move, ("seat", "card", "steps", "colours", "places")
+)
+_BY_SIDE = lane_order(np.arange(HISTORY).repeat(2))
+_BY_SEAT, _EACH_SEAT, _SEAT_FLAGS = _spread(HISTORY, range(SEATS))
+_BY_CARD, _EACH_CARD, _CARD_FLAGS = _spread(HISTORY, range(CARDS))
+_BY_STEP_DIGIT, _STEP_SHIFTS, _ALL_STEP_DIGITS = _spread(HISTORY, _shifts(STEP_DIGITS))
+_BY_PLACE_DIGIT, _PLACE_SHIFTS, _ALL_PLACE_DIGITS = _spread(2 * HISTORY, _shifts(PLACE_DIGITS))
 
 
 @kernel
@@ -166,7 +206,7 @@ def observe_state(state: State, seat: int, everything: Bytes) -> None:
                 everything[_ALL_SIGNS + line * SIGNS + state.signs[other, order]] = 1
 
 
-@kernel
+@kernel(inline=True)
 def _show_pieces(board: Board, seat: int, view: View) -> None:
     mover = moving_colour(board, seat)
     for piece in range(PIECES):
@@ -181,37 +221,32 @@ def _show_pieces(board: Board, seat: int, view: View) -> None:
 @kernel
 def _show_surroundings(board: Board, colour: int, view: View) -> None:
     """Marks the squares near each piece: 1 for a lone opponent, -1 for any other to land on."""
-    line = stack_array(_LINE, np.int8)  # Place p lies at LONGEST_MOVE + p.
-    line[:] = 0
-    for offset in range(1, SEATS):
-        other = around(colour + offset)
-        for piece in range(PIECES):
-            place = place_of(board, other, piece)
-            is_prey = offset % TEAMS & is_alone(board, other, piece)
-            # Off the track it goes to a cell that is overwritten below, which spares a branch.
-            cell = (LONGEST_MOVE + as_seen_by(colour, other, place)) * on_track(place)
-            line[cell] = 2 * is_prey - 1
-    for wrapped in range(LONGEST_MOVE + 1):
-        line[wrapped] = line[wrapped + TRACK]
+    places, colours = all_places(board), load(_COLOURS, 0, ALL_PIECES)
+    squares = where(on_track(places) & (colours != colour), as_seen_by(colour, colours, places), 0)
+    prey = set_of(where(loose_pieces(board) & (colours - colour) % TEAMS, squares, 0))
+    marks = 2 * flags_of(prey >> 1, TRACK) - flags_of(set_of(squares) >> 1, TRACK)
+    line = stack_array(_LINE, np.int8)  # Place p lies at LONGEST_MOVE + p - 1.
+    store(line, 0, pick(marks, _ROUND_THE_TRACK))
     for piece in range(PIECES):
         place = place_of(board, colour, piece)
-        if START <= place < GOAL:
-            for step in range(LONGEST_MOVE):
-                view.ahead[piece, step] = line[LONGEST_MOVE + place + 1 + step]
-                view.behind[piece, step] = line[LONGEST_MOVE + max(place, 1) - 1 - step]
+        is_out = wide((place >= START) & (place < GOAL))
+        ahead = load(line, LONGEST_MOVE + place * is_out, LONGEST_MOVE)
+        behind = load(line, max(place - 1, 0) * is_out, LONGEST_MOVE)
+        store(view.ahead, piece * LONGEST_MOVE, ahead & -is_out)
+        store(view.behind, piece * LONGEST_MOVE, pick(behind, _NEAREST_FIRST) & -is_out)
 
 
-@kernel
+@kernel(inline=True)
 def _show_cards(state: State, seat: int, view: View) -> None:
     for offset in range(SEATS):
         other = around(seat + offset)
         is_open = view.open_hands[offset] = sees(state, seat, other)
         view.hand_sizes[offset] = state.hand_sizes[other]
         view.has_chosen[offset] = state.phase == EXCHANGE and state.given[other] != NO_CARD
-        for card in range(CARDS):
-            view.hands[offset, card] = state.hands[other, card] * is_open
-            view.played[offset, card] = state.played[other, card]
-            view.folded[offset, card] = state.folded[other, card]
+        theirs, shown = other * CARDS, offset * CARDS
+        store(view.hands, shown, load(state.hands, theirs, CARDS) & -wide(is_open))
+        store(view.played, shown, load(state.played, theirs, CARDS))
+        store(view.folded, shown, load(state.folded, theirs, CARDS))
     partner = partner_of(seat)
     if state.given[seat] != NO_CARD:
         view.given[state.given[seat]] = 1
@@ -233,21 +268,23 @@ def _show_course(state: State, seat: int, view: View) -> None:
 
 @kernel
 def _show_history(state: State, seat: int, view: View) -> None:
-    newest = (state.move_count - 1) % HISTORY
-    for age in range(min(state.move_count, HISTORY)):
-        move = state.history[newest - age]  # Below 0 it wraps around, like the history.
-        view.history_seat[age, around(move.seat - seat)] = 1
-        if move.card == NO_CARD:
-            continue
-        view.history_card[age, move.card] = 1
-        steps = abs(wide(move.steps))
-        for digit in range(STEP_DIGITS):
-            view.history_steps[age, digit] = _digit(steps, STEP_DIGITS - 1 - digit)
-        for side in range(2):
-            view.history_colours[age, side] = around(move.colours[side] - seat)
-            number = move.places[side] - HOME
-            for digit in range(PLACE_DIGITS):
-                view.history_places[age, side, digit] = _digit(number, PLACE_DIGITS - 1 - digit)
+    twice = stack_array(_TWO_HISTORIES, np.int8)
+    for lap in range(2):
+        store(twice, lap * _HISTORY_BYTES, load(state.history, 0, _HISTORY_BYTES))
+    moves = load(twice, state.move_count % HISTORY * _MOVE_BYTES, _HISTORY_BYTES)
+    is_made = flags_of((1 << min(state.move_count, HISTORY)) - 1, HISTORY)
+    seats = where(is_made, around(pick(moves, _MOVE_SEATS) - seat), _NO_SEAT)
+    cards = where(is_made, pick(moves, _MOVE_CARDS), NO_CARD)
+    store(view.history_seat, 0, pick(seats, _BY_SEAT) == load(_EACH_SEAT, 0, _SEAT_FLAGS))
+    store(view.history_card, 0, pick(cards, _BY_CARD) == load(_EACH_CARD, 0, _CARD_FLAGS))
+
+    steps = where(cards != NO_CARD, pick(moves, _MOVE_STEPS), 0)
+    steps = pick(where(steps < 0, 0 - steps, steps), _BY_STEP_DIGIT)
+    store(view.history_steps, 0, steps >> load(_STEP_SHIFTS, 0, _ALL_STEP_DIGITS) & (BASE - 1))
+    has_moved = pick(cards != NO_CARD, _BY_SIDE)
+    store(view.history_colours, 0, where(has_moved, around(pick(moves, _MOVE_COLOURS) - seat), 0))
+    places = pick(where(has_moved, pick(moves, _MOVE_PLACES) - HOME, 0), _BY_PLACE_DIGIT)
+    store(view.history_places, 0, places >> load(_PLACE_SHIFTS, 0, _ALL_PLACE_DIGITS) & (BASE - 1))
 
 
 @kernel
@@ -262,8 +299,3 @@ def _show_signs(state: State, seat: int, view: View) -> None:
         view.signs_shown[order, state.signs[seat, order]] = 1
         if all_have_chosen:
             view.signs_seen[order, state.signs[partner_of(seat), order]] = 1
-
-
-@kernel
-def _digit(number: int, power: int) -> int:
-    return number >> (_DIGIT_BITS * power) & (BASE - 1)

@@ -1,6 +1,7 @@
 """The course of a game: dealing, signs, the exchange, turns and folding."""
 
 from kortspil.envs.arrays import Ints
+from kortspil.envs.byte_lanes import flagged, load
 from kortspil.envs.chance import below, derive, shuffle
 from kortspil.envs.kernel import kernel
 from kortspil.envs.outcomes import TEAMS
@@ -46,7 +47,7 @@ def new_game(state: State) -> None:
     state.phase = PLAY  # With empty hands, so that `advance` deals.
 
 
-@kernel
+@kernel(inline=True)
 def advance(state: State, actions: Ints) -> int:
     """Folds and deals up to the next decision. Writes its legal actions, and counts them."""
     while state.phase != OVER:
@@ -72,7 +73,7 @@ def advance(state: State, actions: Ints) -> int:
     return 0
 
 
-@kernel
+@kernel(inline=True)
 def play(state: State, action: int) -> None:
     """Plays a legal action of the seat to move."""
     seat = state.turn
@@ -108,10 +109,7 @@ def end_move(state: State) -> None:
 @kernel
 def cards_held(state: State, seat: int) -> int:
     """The kinds of card in a hand, as a bit set."""
-    cards = 0
-    for card in range(CARDS):
-        cards |= (state.hands[seat, card] > 0) << card
-    return cards
+    return flagged(load(state.hands, seat * CARDS, CARDS))
 
 
 @kernel
@@ -244,7 +242,7 @@ def _fold(state: State) -> None:
     _next_move(state).card = NO_CARD
 
 
-@kernel
+@kernel(inline=True)
 def _make_and_note(state: State, action: int) -> None:
     board, seat, move = state.board, state.turn, _next_move(state)
     move.card, move.steps = CARD_OF[action], STEPS_OF[action]
