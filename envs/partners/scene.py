@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from kortspil.envs.drawing import board as art
 from kortspil.envs.drawing import cards
 from kortspil.envs.drawing.cards import FELT_TEXT, GOLD, INK, PAPER
 from kortspil.envs.drawing.shapes import (
@@ -22,6 +21,7 @@ from kortspil.envs.drawing.shapes import (
     disc,
     polar,
 )
+from kortspil.envs.partners import board_art as art
 from kortspil.envs.partners.board import DEEPEST, GOAL, HOME, SEATS, START, TRACK, on_track
 from kortspil.envs.partners.view import NAMES, Move, Piece, View
 

@@ -5,9 +5,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from kortspil.envs.drawing import board, faces, pixels, svg
+from kortspil.envs.drawing import faces, pixels, svg
 from kortspil.envs.drawing.shapes import Box, Item, Label, Scene, Spot, Stamp, disc
 from kortspil.envs.klondike.cards import CARD_NAMES
+from kortspil.envs.partners import board_art as board
 from kortspil.envs.partners import cards as partners_cards
 from kortspil.envs.partners.scene import scene as partners_scene
 from kortspil.envs.partners.view import Move, Piece
