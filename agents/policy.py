@@ -107,7 +107,7 @@ def pick_actions(ratings: Floats, masks: Bytes, keys: Ints, deterministic: bool)
     return actions
 
 
-class Network(Settings):
+class LayerDetails(Settings):
     """The details in a policy's manifest. Its weights are `0.weight`, `0.bias`, `1.weight`, …"""
 
     # `moves`: the layers rate one move from its features. `observation`: they rate all at once.
@@ -132,7 +132,7 @@ class PolicyAgent(RatingAgent):
             raise InputError(f"This model is of kind {model.manifest.kind!r}, not {KIND!r}.")
         model.require_fit(spec)
         self.model = model
-        self._network = Network.parse(model.manifest.details)
+        self._network = LayerDetails.parse(model.manifest.details)
         self.q_values = self._network.q_values
         super().__init__(spec, seed, deterministic, model.spec)
         spec = self.rated_spec
@@ -172,3 +172,6 @@ def _layers(model: Model, inputs: int, outputs: int) -> list[tuple[Array, Array]
     if inputs != outputs or not layers or 2 * len(layers) != len(weights):
         raise InputError("This model's layers do not fit the environment's inputs and actions.")
     return layers
+
+
+Network = LayerDetails  # Its name in 0.1.0.

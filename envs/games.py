@@ -43,7 +43,7 @@ class Tally(NamedTuple):
     truncated: int
 
 
-class Deal(NamedTuple):
+class DealId(NamedTuple):
     """All that decides a game's cards."""
 
     stream: Stream
@@ -98,9 +98,9 @@ class Games(ABC):
         """Those of the rows in which no game is live."""
         return rows[self.outcomes[rows] != LIVE]
 
-    def deal_of(self, row: int) -> Deal:
+    def deal_of(self, row: int) -> DealId:
         stream, seed, number = self.ledger[["stream", "seed", "game"]].item(row)
-        return Deal(Stream(stream), seed, number)
+        return DealId(Stream(stream), seed, number)
 
     def draw_lots(self, rows: Ints, first: int, count: int) -> Ints:
         """`count` random numbers of each row's deal. Those below 0 decide no card."""

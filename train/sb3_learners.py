@@ -120,7 +120,7 @@ class Sb3Learner:
         self.sb3.set_parameters(parameters)
         vars(self.sb3).update(attributes)
 
-    def _dense_sort(self) -> numpy_policy.Network | None:
+    def _dense_sort(self) -> numpy_policy.LayerDetails | None:
         """What the actor is, if it is dense layers that NumPy can play."""
         policy = self.sb3.policy
         activation = _ACTIVATIONS.get(getattr(policy, "activation_fn", nn.Module))
@@ -129,7 +129,7 @@ class Sb3Learner:
         is_flat = policy.features_extractor_class is FlattenExtractor
         if not (activation and is_flat and (is_card_policy or is_mlp)):
             return None
-        return numpy_policy.Network(
+        return numpy_policy.LayerDetails(
             inputs="moves" if is_card_policy else "observation",
             activation=activation,
             q_values=self.algorithm is DQN,

@@ -17,7 +17,7 @@ from kortspil.envs.klondike.deal_files import read_deals
 from kortspil.envs.spec import Position
 from kortspil.errors import InputError, quoted, unknown
 from kortspil.evaluation.conditions import Conditions
-from kortspil.evaluation.match import Task
+from kortspil.evaluation.match import Share
 
 DEFAULT_GAMES = 1000
 MAX_GAMES = 10_000_000
@@ -41,7 +41,7 @@ class Deals:
     file: str | None
     repeats: int = 1
 
-    def task(self, match: int, start: int) -> Task:
+    def task(self, match: int, start: int) -> Share:
         first, count = self.numbers.start, len(self.numbers)
         lines = range(start - first, min(start - first + self.batch, count))
         positions = self.positions and self.positions[lines.start : lines.stop]
@@ -49,7 +49,7 @@ class Deals:
         leaders = circle_of(series, count, self.repeats) * self.repeats
         sizes = np.where(leaders + 2 * self.repeats > count, count - leaders, self.repeats)
         deals = first + leaders + (series - leaders + np.arange(self.repeats)) % sizes
-        return Task(match, self.stream, self.seed, deals, positions, lines.start)
+        return Share(match, self.stream, self.seed, deals, positions, lines.start)
 
 
 def circle_of(series: Ints, count: int, repeats: int) -> Ints:

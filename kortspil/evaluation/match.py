@@ -24,7 +24,7 @@ from kortspil.evaluation.behaviour import Onlooker, total
 from kortspil.evaluation.clock import Clock
 from kortspil.evaluation.conditions import OURS, THEIRS, Conditions
 from kortspil.evaluation.generators import SharedGenerators
-from kortspil.evaluation.hindsight import Review, review_game
+from kortspil.evaluation.hindsight import Postmortem, review_game
 from kortspil.evaluation.records import RESULTS, Record, header_of
 
 GAME = np.dtype(
@@ -70,7 +70,9 @@ class Match:
         return [(self.agent, OURS), opponent, (self.partner or self.agent, OURS), opponent]
 
 
-class Task(NamedTuple):
+class Share(NamedTuple):
+    """The part of a match that a worker plays in one batch."""
+
     match: int
     stream: Stream
     seed: int
@@ -94,10 +96,10 @@ class Played:
     faults: list[str]
     tallies: Array | None  # In Partners, of our behaviour and theirs.
     records: list[str] = field(default_factory=list)
-    reviews: dict[int, Review] = field(default_factory=dict)  # By deal.
+    reviews: dict[int, Postmortem] = field(default_factory=dict)  # By deal.
 
 
-def play_task(matches: Sequence[Match], extras: Extras, task: Task) -> Played:
+def play_task(matches: Sequence[Match], extras: Extras, task: Share) -> Played:
     match = matches[task.match]
     sides = [_Side(match, task, side, extras) for side in range(match.conditions.sides)]
     for side in sides:
@@ -118,7 +120,7 @@ def play_task(matches: Sequence[Match], extras: Extras, task: Task) -> Played:
     return played
 
 
-def _review(record: Record, nodes: int) -> Review:
+def _review(record: Record, nodes: int) -> Postmortem:
     games = record.header.start()
     won = record.result == RESULTS[WON]
     moves = [step.move for step in record.steps()]
@@ -128,7 +130,7 @@ def _review(record: Record, nodes: int) -> Review:
 class _Side:
     """Plays a task's series with our team on one side of the table."""
 
-    def __init__(self, match: Match, task: Task, side: int, extras: Extras) -> None:
+    def __init__(self, match: Match, task: Share, side: int, extras: Extras) -> None:
         self.clock = Clock()
         self.results = np.zeros(task.deals.shape, GAME)
         # These go by the same places as the results.
@@ -286,3 +288,6 @@ def _origin(error: AgentError) -> str:
         return ""
     frame = traceback.extract_tb(cause.__traceback__)[-1]
     return f" The error arose in {frame.filename}, line {frame.lineno}."
+
+
+Task = Share  # Its name in 0.1.0.
