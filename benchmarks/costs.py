@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -16,7 +17,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.workloads import random_steps
 from kortspil.agents.protocol import BatchAgent
-from kortspil.envs.catalog import spec_for
 from kortspil.train.config import load_config
 from kortspil.train.learner import build_learner
 from kortspil.train.lineup import Lineup
@@ -45,10 +45,16 @@ def start_up_seconds(env_id: str, cold: bool) -> list[float]:
     return seconds
 
 
-def state_bytes(env_id: str) -> int:
-    """All that a batch keeps for one game: its state, its ledger entry and its mask."""
-    games = spec_for(env_id).new_games()
-    return games.states.nbytes + games.ledger.nbytes + games.masks.nbytes
+def bytes_per_game(env_id: str, **arguments: Any) -> int:
+    """What a vector environment holds for one more game."""
+    held = []
+    for size in (1, _MEMORY_BATCH, 2 * _MEMORY_BATCH):  # The first loads the kernels.
+        tracemalloc.start()
+        envs: Any = gym.make_vec(env_id, size, **arguments)
+        envs.reset(seed=0)
+        held.append(tracemalloc.get_traced_memory()[0])
+        tracemalloc.stop()
+    return (held[2] - held[1]) // _MEMORY_BATCH
 
 
 def memory_growth(env_id: str, steps: int, **arguments: Any) -> int:
@@ -73,7 +79,7 @@ def training_share(config_name: str, rounds: int) -> float:
         for owner, method, stopwatch in [
             (GamesVecEnv, "step_wait", stepping),
             (GamesVecEnv, "env_method", stepping),
-            (BatchAgent, "act_batch", thinking),
+            (BatchAgent, "act_unchecked", thinking),
         ]:
             timed = stopwatch.around(getattr(owner, method))
             patches.enter_context(mock.patch.object(owner, method, timed))

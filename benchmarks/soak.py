@@ -44,6 +44,7 @@ CHOICES: dict[str, dict[str, list[Any]]] = {
         "reward": ["win", "progress"],
         "open_hands": [(ours, theirs) for ours in _SIGHTS for theirs in _SIGHTS],
         "exchange": [(ours, theirs) for ours in _EXCHANGES for theirs in _EXCHANGES],
+        "signs": [0, 0, 4, (1, 3)],
         "max_deals": [20, 300, 300],
         "on_illegal": ["random"],
     },
@@ -57,7 +58,6 @@ def soak(game: str, steps: int, seed: int) -> Counter[str]:
         arguments = {name: rng.choice(values) for name, values in CHOICES[game].items()}
         if arguments.get("max_passes"):
             arguments["direct_stock"] = False
-        build_spec(game, arguments).new_games(BATCH)
         rounds = min(ROUNDS, -((counts["steps"] - steps) // BATCH))
         try:
             counts += play(
@@ -72,7 +72,7 @@ def soak(game: str, steps: int, seed: int) -> Counter[str]:
 def play(games: Games, rounds: int, seed: int) -> Counter[str]:
     counts = Counter(variants=1, steps=rounds * games.size)
     buffers, actions = games.new_buffers(games.size), np.empty(games.size, np.int64)
-    outcomes, steps = games.ledger["outcome"], games.ledger["steps"]
+    outcomes, steps = games.outcomes, games.moves
     longest = _KLONDIKE_STEPS if games.spec.game == "klondike" else np.inf
     games.start(games.rows, seed, games.rows * rounds)
     for number in range(rounds):

@@ -1,18 +1,21 @@
-"""What is measured, and against which goal. Each table is a header and rows of text."""
+"""What is measured. Each table is a header and rows of text."""
 
 import math
 import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from benchmarks.costs import memory_growth, start_up_seconds, state_bytes, training_share
+from benchmarks.costs import bytes_per_game, memory_growth, start_up_seconds, training_share
 from benchmarks.timing import steps_per_second
 from benchmarks.workloads import (
     Aec,
+    AllSeats,
     Arithmetic,
     Batch,
     Floor,
     OpenSpiel,
-    OpenSpielInPlace,
+    Replay,
     Single,
     Workload,
 )
@@ -20,61 +23,44 @@ from benchmarks.workloads import (
 Table = list[list[str]]
 
 DIRECT, PLAIN, TWO_DECKS = "KlondikeDirect-v0", "Klondike-v0", "KlondikeTwoDecks-v0"
-SEAT = "PartnersSeat-v0"
+SEAT, ALL_SEATS = "PartnersSeat-v0", "partners_v0.vector_env"
 OTHER_SEATS: dict[str, Any] = {DIRECT: {}, SEAT: {"partner": "random", "opponents": "random"}}
-GAMES = 1024
+GAMES, THREADED_GAMES = 1024, 4096
 BATCH_SIZES = [4**power for power in range(9)]
-REPEATS = 5
+REPEATS = 7
 # Enough steps in each game for games to end and fall out of step with each other.
-_ROUNDS = {DIRECT: 60, SEAT: 250}
+_FEWEST_ROUNDS = 60
 
 
 def against_open_spiel(scale: float) -> Table:
     steps, rounds = math.ceil(50_000 * scale), math.ceil(500 * scale)
     vector = f"`make_vec`, {GAMES:,} games"
-    klondike = {
-        f"`{DIRECT}`, `make`": (Single(DIRECT, steps), "5×"),
-        f"`{DIRECT}`, {vector}": (Batch(DIRECT, GAMES, rounds), "80×"),
-        f"`{PLAIN}`, `make`": (Single(PLAIN, steps), ""),
-        f"`{PLAIN}`, {vector}": (Batch(PLAIN, GAMES, rounds), ""),
-        f"`{TWO_DECKS}`, `make`": (Single(TWO_DECKS, steps), ""),
-        f"`{TWO_DECKS}`, {vector}": (Batch(TWO_DECKS, GAMES, rounds), ""),
-    }
+    klondike: dict[str, Workload] = {}
+    for env_id in (DIRECT, PLAIN, TWO_DECKS):
+        klondike[f"`{env_id}`, `make`"] = Single(env_id, steps)
+        klondike[f"`{env_id}`, {vector}"] = Batch(env_id, GAMES, rounds)
     partners = {
-        "`partners_v0.env()`, `step` and `last`": (Aec(steps), "2×"),
-        f"`{SEAT}`, {vector}, the learner's steps": (
-            Batch(SEAT, GAMES, rounds, **OTHER_SEATS[SEAT]),
-            "6×",
-        ),
+        "`partners_v0.env()`, `step` and `last`": Aec(steps),
+        f"`{ALL_SEATS}`, {GAMES:,} games": AllSeats(GAMES, 2 * rounds),
+        f"`{SEAT}`, {vector}, the learner's steps": Batch(SEAT, GAMES, rounds, **OTHER_SEATS[SEAT]),
     }
     return [
-        ["What", "Steps a second", "× OpenSpiel", "Goal", "× OpenSpiel in place"],
-        *_beside_peer(klondike, "solitaire", steps // 5),
-        *_beside_peer(partners, "hanabi", steps // 5, players=4),
+        ["What", "Steps a second", "× OpenSpiel"],
+        *_beside_peer(klondike, "solitaire", steps),
+        *_beside_peer(partners, "hanabi", steps, players=4),
     ]
 
 
-def _beside_peer(
-    ours: dict[str, tuple[Workload, str]], name: str, steps: int, **parameters: int
-) -> Table:
-    peer, in_place = f"OpenSpiel's `{name}`", f"OpenSpiel's `{name}`, in place"
-    workloads = {
-        peer: OpenSpiel(name, steps, **parameters),
-        in_place: OpenSpielInPlace(name, steps, **parameters),
-        **{label: workload for label, (workload, _) in ours.items()},
-    }
-    speeds = steps_per_second(workloads, REPEATS)
-    table = [[label, _rounded(speeds[label]), "", "", ""] for label in (peer, in_place)]
-    for label, (_, goal) in ours.items():
-        gain, least_gain = (f"{speeds[label] / speeds[each]:.1f}×" for each in (peer, in_place))
-        table.append([label, _rounded(speeds[label]), gain, goal, least_gain])
-    return table
+def _beside_peer(ours: dict[str, Workload], name: str, steps: int, **parameters: int) -> Table:
+    peer = f"OpenSpiel's `{name}`, in place"
+    speeds = steps_per_second({peer: OpenSpiel(name, steps, **parameters), **ours}, REPEATS)
+    return [[each, _rounded(rate), f"{rate / speeds[peer]:.1f}×"] for each, rate in speeds.items()]
 
 
 def batch_sizes(scale: float) -> Table:
     table = [[f"Games of `{DIRECT}`", "Steps a second", "With `copy=False`", "The floor"]]
     for size in (size for size in BATCH_SIZES if size <= BATCH_SIZES[-1] * scale):
-        rounds = math.ceil(max(_ROUNDS[DIRECT], 300_000 / (size + 50)) * scale)
+        rounds = math.ceil(max(_FEWEST_ROUNDS, 300_000 / (size + 50)) * scale)
         batch = Batch(DIRECT, size, rounds)
         in_place = Batch(DIRECT, size, rounds, like=batch, copy=False)
         speeds = steps_per_second(
@@ -85,22 +71,27 @@ def batch_sizes(scale: float) -> Table:
 
 
 def threads(scale: float) -> Table:
-    table = [["Steps a second", "One thread", "Two threads", "Gain (goal 1.6×)", "Results"]]
-    for env_id, most in [(DIRECT, GAMES), (DIRECT, 16 * GAMES), (SEAT, 8 * GAMES)]:
-        size = max(GAMES, min(most, int(most * scale)))
-        rounds = math.ceil(max(_ROUNDS[env_id], 500_000 / most) * scale)
-        one = Batch(env_id, size, rounds, **OTHER_SEATS[env_id])
-        two = Batch(env_id, size, rounds, like=one, threads=2, **OTHER_SEATS[env_id])
+    table = [[f"{THREADED_GAMES:,} games", "One thread", "Two threads", "Gain", "Results"]]
+    rounds = math.ceil(300 * scale)
+    makers: dict[str, Callable[..., Replay]] = {
+        DIRECT: partial(Batch, DIRECT),
+        TWO_DECKS: partial(Batch, TWO_DECKS),
+        ALL_SEATS: AllSeats,
+        SEAT: partial(Batch, SEAT, **OTHER_SEATS[SEAT]),
+    }
+    for name, make in makers.items():
+        one = make(THREADED_GAMES, rounds)
+        two = make(THREADED_GAMES, rounds, like=one, threads=2)
         cells = _thread_gain(one, two)
         results = "identical" if one.fingerprint() == two.fingerprint() else "DIFFERENT"
-        table.append([f"`{env_id}`, {size:,} games", *cells, results])
+        table.append([f"`{name}`", *cells, results])
     steps = math.ceil(200_000_000 * scale)
     cells = _thread_gain(Arithmetic(steps, threads=1), Arithmetic(steps, threads=2))
     return [*table, ["Mere arithmetic, for what the two CPUs allow", *cells, ""]]
 
 
 def _thread_gain(one: Workload, two: Workload) -> list[str]:
-    slow, fast = steps_per_second({1: one, 2: two}, 3, time.perf_counter).values()
+    slow, fast = steps_per_second({1: one, 2: two}, REPEATS, time.perf_counter).values()
     return [_rounded(slow), _rounded(fast), f"{fast / slow:.2f}×"]
 
 
@@ -113,21 +104,21 @@ def costs(scale: float, cold: bool) -> Table:
             [
                 f"`{env_id}`",
                 f"{training_share(config, math.ceil(10 * scale)):.1%}",
-                f"{state_bytes(env_id):,} bytes",
+                f"{bytes_per_game(env_id, **OTHER_SEATS[env_id]):,} bytes",
                 f"{memory_growth(env_id, steps, **OTHER_SEATS[env_id]) / 1e6:+.1f} MB",
                 f"{first:.1f} s" if cold else "not measured",
                 f"{later:.1f} s",
             ]
         )
-    goals = {
-        "What": "Goal",
-        "The environment's share of the quick config's training": "10%",
-        "A game's state, with its mask and ledger entry": "2 KB",
-        f"Change in resident memory over {steps:,} steps": "flat",
-        "Start-up to the first step, the first time": "20 s",
-        "Start-up to the first step, afterwards": "2 s",
-    }
-    return [list(row) for row in zip(goals, *columns, goals.values(), strict=True)]
+    titles = [
+        "What",
+        "The environment's share of the quick config's training",
+        "All that a batch keeps for a game",
+        f"Change in resident memory over {steps:,} steps",
+        "Start-up to the first step, the first time",
+        "Start-up to the first step, afterwards",
+    ]
+    return [list(row) for row in zip(titles, *columns, strict=True)]
 
 
 def _rounded(speed: float) -> str:

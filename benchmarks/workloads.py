@@ -90,16 +90,11 @@ class Aec(Workload):
                 env.last()
 
 
-class Batch(Workload):
-    """Many games through `gym.make_vec`. A step that only resets a game is timed, not counted."""
+class Replay(Workload):
+    """A batch that is given the same actions in every run."""
 
-    def __init__(
-        self, env_id: str, size: int, rounds: int, like: "Batch | None" = None, **arguments: Any
-    ) -> None:
-        """`like` is a batch of the same games, whose moves serve again."""
-        self._envs: Any = gym.make_vec(env_id, size, **arguments)
-        self._actions: list[Any] = like._actions if like else []
-        self.steps = like.steps if like else self._play_at_random(rounds)
+    _envs: Any
+    _actions: list[Ints]
 
     def rewind(self) -> None:
         self._envs.reset(seed=SEED)
@@ -111,9 +106,20 @@ class Batch(Workload):
     def fingerprint(self) -> str:
         """A hash of the last observations, and of the games after a run."""
         games = self._envs.games
-        digest = hashlib.sha256(games.observe(games.rows)[0].tobytes())
-        digest.update(games.states.tobytes() + games.ledger.tobytes() + games.masks.tobytes())
-        return digest.hexdigest()
+        parts = *games.observe(games.rows), games.states, games.outcomes, games.moves
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).hexdigest()
+
+
+class Batch(Replay):
+    """Many games through `gym.make_vec`. A step that only resets a game is timed, not counted."""
+
+    def __init__(
+        self, env_id: str, size: int, rounds: int, like: "Batch | None" = None, **arguments: Any
+    ) -> None:
+        """`like` is a batch of the same games, whose moves serve again."""
+        self._envs = gym.make_vec(env_id, size, **arguments)
+        self._actions = like._actions if like else []
+        self.steps = like.steps if like else self._play_at_random(rounds)
 
     def _play_at_random(self, rounds: int) -> int:
         moves, live = 0, self._envs.num_envs
@@ -121,6 +127,25 @@ class Batch(Workload):
             self._actions.append(actions)
             moves, live = moves + live, np.count_nonzero(~ended)
         return moves
+
+
+class AllSeats(Replay):
+    """Many games of Partners through `vector_env`."""
+
+    def __init__(
+        self, size: int, rounds: int, like: "AllSeats | None" = None, threads: int = 1
+    ) -> None:
+        self.steps, self._envs = size * rounds, partners_v0.vector_env(size, threads=threads)
+        self._actions = like._actions if like else self._play_at_random(rounds)
+
+    def _play_at_random(self, rounds: int) -> list[Ints]:
+        player = load_player("random", self._envs.game_spec, SEED)
+        rows, starts = self._envs.games.rows, np.zeros(self._envs.num_envs, bool)
+        step, played = self._envs.reset(seed=SEED), []
+        for _ in range(rounds):
+            played.append(player.act_batch(step.observation, step.action_mask, rows, starts))
+            step = self._envs.step(played[-1])
+        return played
 
 
 def random_steps(envs: Any) -> Iterator[tuple[Ints, Flags]]:
@@ -168,13 +193,14 @@ def _count_bits_of_keys(keys: int) -> int:
 
 
 class OpenSpiel(Workload):
-    """`observation_tensor` and `legal_actions_mask` at each step, as new NumPy arrays like ours.
+    """Its quickest way: an observer that writes over one array, and a list for a mask.
 
     Chance is replayed too: the peer pays for dealing its cards, but not for shuffling them.
     """
 
     def __init__(self, name: str, steps: int, **parameters: Any) -> None:
         self._game = pyspiel.load_game(name, parameters)
+        self._observer = make_observation(self._game)
         self._games: list[list[tuple[int, bool]]] = []  # Each move, and whether chance makes it.
         self.steps, rng = 0, random.Random(SEED)
         while self.steps < steps:
@@ -194,25 +220,10 @@ class OpenSpiel(Workload):
             state = self._game.new_initial_state()
             for action, by_chance in moves:
                 if not by_chance:
-                    self._observe(state)
+                    self._observer.set_from(state, state.current_player())
+                    state.legal_actions()
                     state.rewards()
                 state.apply_action(action)
-
-    def _observe(self, state: Any) -> None:
-        np.array(state.observation_tensor(), np.float32)
-        np.array(state.legal_actions_mask(), np.int8)
-
-
-class OpenSpielInPlace(OpenSpiel):
-    """OpenSpiel's quickest way: an observer that writes over one array, and a list for a mask."""
-
-    def __init__(self, name: str, steps: int, **parameters: Any) -> None:
-        super().__init__(name, steps, **parameters)
-        self._observer = make_observation(self._game)
-
-    def _observe(self, state: Any) -> None:
-        self._observer.set_from(state, state.current_player())
-        state.legal_actions()
 
 
 def _pick(mask: Any, rng: random.Random) -> int:

@@ -12,10 +12,11 @@ def test_a_small_run_fills_every_table():
     command = [sys.executable, "-m", "benchmarks", "--scale", 0.002, "--no-cold"]
     output = run(*command, cwd=CHECKOUT).stdout
     rows = {row.split(" | ")[0]: row for row in re.findall(r"^\| (.*) \|$", output, re.MULTILINE)}
-    with_goals = [row for row in rows.values() if re.search(r"\d× \| \d+× \| [\d.]+×$", row)]
-    assert [row.split(" | ")[3] for row in with_goals] == ["5×", "80×", "2×", "6×"]
-    assert rows.keys() >= {"OpenSpiel's `solitaire`", "OpenSpiel's `hanabi`", "1", "64"}
-    assert output.count("| identical |") == 3
+    ratios = [name for name, row in rows.items() if re.fullmatch(r"[^|]*\| [\d,]+ \| [\d.]+×", row)]
+    assert len(ratios) == 11
+    assert rows["OpenSpiel's `hanabi`, in place"].endswith("| 1.0×")
+    assert rows.keys() >= {"`partners_v0.vector_env`, 1,024 games", "1", "64"}
+    assert output.count("| identical |") == 4
     assert "DIFFERENT" not in output
     sizes = re.findall(r"([\d,]+) bytes", output)
     assert [int(size.replace(",", "")) <= 2000 for size in sizes] == [True, True]
