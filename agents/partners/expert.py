@@ -1,176 +1,24 @@
-"""`expert`: the value network, with look-ahead over hidden hands that are drawn at random."""
+"""`expert`: the network of `value`, with look-ahead."""
 
 from pathlib import Path
-from typing import Annotated
 
-import numpy as np
-from pydantic import Field
-
-from kortspil.agents.afterstate import Decisions
 from kortspil.agents.model import Model
-from kortspil.agents.partners.features import MAX_ACTIVE
-from kortspil.agents.partners.knowledge import KNOWLEDGE, gather_knowledge, list_choices
-from kortspil.agents.partners.outcomes import MOST_OUTCOMES, OUTCOME, Outcome, credit
-from kortspil.agents.partners.scoring import best_actions
-from kortspil.agents.partners.value import ValueAgent, first_action, keep_allowed, weigh
-from kortspil.agents.value_network import Network
-from kortspil.envs.arrays import Array, Bytes, Floats, Ints
-from kortspil.envs.chance import derive
-from kortspil.envs.intrinsics import stack_array
-from kortspil.envs.kernel import kernel
-from kortspil.envs.outcomes import TEAMS
-from kortspil.envs.partners.actions import ACTIONS
-from kortspil.envs.partners.board import has_won
-from kortspil.envs.partners.rules import advance, end_move, play
-from kortspil.envs.partners.sampling import deal_unseen, read_known
-from kortspil.envs.partners.state import MID_SEVEN, STATE, State
+from kortspil.agents.partners.rollouts import Depth, Nodes, Pruning, RolloutAgent
 from kortspil.envs.spec import Spec
 
-_SHORTLIST = 3
-_MARGIN = 0.02  # A choice that the network puts further behind the best is not searched.
-_TRUST = 3  # The network's own opinion of a choice counts for this many playouts.
-_A_HAIR = 1e-6
-_DOUBT = 0.04  # After n playouts, a choice that trails by this / √n is dropped.
 
+class ExpertAgent(RolloutAgent):
+    """Compares its best three choices in `nodes` rollouts, each `depth` turns deep."""
 
-class ExpertAgent(ValueAgent):
-    """Plays its best few choices on in many deals that agree with what it knows.
-
-    In these playouts each seat plays like `value`, on what that seat would see. A playout ends with
-    the network's verdict at the agent's `depth`-th turn from now. `nodes` is the most playouts for
-    one decision.
-    """
+    pruning = Pruning(shortlist=3, margin=0.02, trust=3, doubt=0.04)
 
     def __init__(
         self,
         spec: Spec,
         seed: int | None = None,
         model: Model | Path | str | None = None,
-        nodes: Annotated[int, Field(ge=0, le=1_000_000)] = 30,
-        depth: Annotated[int, Field(ge=1, le=100)] = 1,
+        nodes: Nodes = 30,
+        depth: Depth = 1,
     ) -> None:
         super().__init__(spec, seed, model)
         self.nodes, self.depth = nodes, depth
-
-    def decide(
-        self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints, out: Decisions
-    ) -> None:
-        out.actions[:] = best_actions(self._search(observations, masks, keys), masks, keys)
-
-    def scores(self, observation: Bytes, mask: Bytes) -> Floats:
-        """For each legal action, the chance of winning: by playouts, for the best few."""
-        scores: Floats = self._search(
-            *self.checked_line(observation, mask), np.array([self._seed])
-        )[0]
-        return scores
-
-    def _search(self, observations: Bytes, masks: Bytes, keys: Ints) -> Floats:
-        scores = np.full(masks.shape, -np.inf, np.float32)
-        known = self.blank.copy()[0]
-        for line in zip(observations, masks, keys, scores, strict=True):
-            _search(self.network, known, self.nodes, self.depth, *line)
-        return scores
-
-
-@kernel
-def _search(
-    network: Network,
-    known: State,
-    nodes: int,
-    depth: int,
-    observation: Bytes,
-    mask: Bytes,
-    key: int,
-    scores: Floats,
-) -> None:
-    choices, values = stack_array(MOST_OUTCOMES, OUTCOME), stack_array(MOST_OUTCOMES, np.float64)
-    seat = read_known(observation, known)
-    count = keep_allowed(choices, list_choices(known, seat, choices), mask)
-    if not count or known.turn != seat:
-        return
-    _weigh_all(network, known, seat, choices[:count], values)
-    shortlist = stack_array(_SHORTLIST, np.int64)
-    alive = _make_shortlist(values[:count], shortlist)
-    worlds, drawn = stack_array(2, STATE), 0
-    while 1 < alive <= nodes:
-        worlds[0] = known
-        deal_unseen(observation, seat, worlds[0], derive(key, drawn))
-        drawn += 1
-        nodes -= alive
-        for index in shortlist[:alive]:
-            worlds[1] = worlds[0]
-            verdict = _play_out(network, worlds[1], seat, choices[index], depth)
-            values[index] += (verdict - values[index]) / (_TRUST + drawn)
-        alive = _drop_laggards(values, shortlist[:alive], _DOUBT / np.sqrt(drawn))
-    # A choice that was dropped, or never searched, stays behind the one that came through.
-    winner = shortlist[0]
-    for index in range(count):
-        ceiling = values[winner] - (index != winner) * _A_HAIR
-        credit(choices[index], min(values[index], ceiling), scores)
-
-
-@kernel
-def _weigh_all(network: Network, state: State, seat: int, choices: Array, values: Array) -> int:
-    """Gives each choice its value for a seat, and returns the best one's index."""
-    knowledge, features = stack_array(1, KNOWLEDGE)[0], stack_array(MAX_ACTIVE, np.int32)
-    gather_knowledge(state, seat, knowledge)
-    best = 0
-    for index in range(len(choices)):
-        values[index] = weigh(network, knowledge, choices[index], features)[0]
-        best = index if values[index] > values[best] else best
-    return best
-
-
-@kernel
-def _make_shortlist(values: Array, shortlist: Ints) -> int:
-    """The best choices, best first. Of equal values, which mean equal boards, it takes one."""
-    ceiling = np.inf
-    for rank in range(_SHORTLIST):
-        best = -1
-        for index in range(len(values)):
-            if values[index] < ceiling and (best < 0 or values[index] > values[best]):
-                best = index
-        if best < 0 or (rank and values[best] < values[shortlist[0]] - _MARGIN):
-            return rank
-        shortlist[rank], ceiling = best, values[best]
-    return _SHORTLIST
-
-
-@kernel
-def _drop_laggards(values: Array, shortlist: Ints, allowance: float) -> int:
-    """Brings the leader to the front, then those who are close to it, and counts them."""
-    for rank in range(len(shortlist)):
-        if values[shortlist[rank]] > values[shortlist[0]]:
-            shortlist[0], shortlist[rank] = shortlist[rank], shortlist[0]
-    alive = 0
-    for index in shortlist:
-        shortlist[alive] = index
-        alive += values[index] >= values[shortlist[0]] - allowance
-    return alive
-
-
-@kernel
-def _play_out(network: Network, state: State, seat: int, first: Outcome, depth: int) -> float:
-    """The chance of winning that a seat sees some turns after a choice."""
-    choices, values = stack_array(MOST_OUTCOMES, OUTCOME), stack_array(MOST_OUTCOMES, np.float64)
-    actions = stack_array(ACTIONS, np.int64)
-    _take(state, first)
-    while advance(state, actions):
-        count, best = list_choices(state, state.turn, choices), 0
-        depth -= state.turn == seat
-        if count > 1 or not depth:
-            best = _weigh_all(network, state, state.turn, choices[:count], values)
-        if not depth:
-            return float(values[best])
-        _take(state, choices[best])
-    if not has_won(state.board, state.turn):
-        return 0.5
-    return 0.0 if (state.turn - seat) % TEAMS else 1.0
-
-
-@kernel
-def _take(state: State, choice: Outcome) -> None:
-    play(state, first_action(choice))
-    if state.phase == MID_SEVEN:
-        state.board = choice.board
-        end_move(state)

@@ -52,7 +52,7 @@ _STRETCH, STRETCHES = 7, 9  # The track in parts, the start in the first.
 RISKS = 8
 _NEAR = 20  # Steps from the deepest free circle.
 _LEADS, _LEAD_STEP = 49, 12
-REGIONS = 5  # Home, the short way, the track, its last quarter, the goal.
+_REGIONS = 5  # Home, the short way, the track, its last quarter, the goal.
 _PLENTY = 4
 
 FEW = 3  # None, one, or more.
@@ -72,7 +72,7 @@ _WALLED_IN = _tables.new(SEATS, LONGEST_MOVE)
 _HIT_RISK = _tables.new(SEATS, STRETCHES, RISKS)
 _SWAP_RISK = _tables.new(TEAMS, STRETCHES, RISKS)
 _UNSETTLED = _tables.new(TEAMS, _COUNTS, _COUNTS)
-_ROUTE = _tables.new(SEATS, REGIONS, _KNOWN)
+_ROUTE = _tables.new(SEATS, _REGIONS, _KNOWN)
 _CARD = _tables.new(SEATS, YES_NO, CARDS, MERITS)
 _AIM = _tables.new(TEAMS, CARDS, _NEAR)
 _USEFUL = _tables.new(SEATS, _KNOWN, _KNOWN)
@@ -201,7 +201,7 @@ def _describe_hand(
         is_new = piece == 0 or place != place_of(board, colour, piece - 1)
         cards = cards_to_settle(routes, place) if is_new else 0
         if cards:
-            features[count] = _ROUTE[offset, region_of(place), cards]
+            features[count] = _ROUTE[offset, _region(place), cards]
             count += 1
     for index in range(known):
         card = wide(knowledge.known[seat, index])
@@ -220,7 +220,7 @@ def _describe_hand(
 
 
 @kernel
-def region_of(place: int) -> int:
+def _region(place: int) -> int:
     return (place > HOME) + (place > BACK_STEPS) + (place >= GOAL - QUARTER) + (place >= GOAL)
 
 

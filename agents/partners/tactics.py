@@ -46,13 +46,18 @@ UNUSABLE, HARMFUL, PLAIN, LEAPS, HITS, ENTERS, SETTLES, MERITS = range(8)
 
 # Moves as a bit set: bit n is n steps forward.
 OUT, BACK = 1 << 0, 1 << (LONGEST_MOVE + 1)
-MOVES_OF_CARD = np.array([OUT * (card < START_CARDS) for card in range(CARDS)])
-CARDS_FOR_STEPS = np.zeros(LONGEST_MOVE + 1, np.int64)
+_MOVES_OF_CARD = np.array([OUT * (card < START_CARDS) for card in range(CARDS)])
+_CARDS_FOR_STEPS = np.zeros(LONGEST_MOVE + 1, np.int64)
 for _card, _steps in USES:
-    MOVES_OF_CARD[_card] |= 1 << _steps if _steps > 0 else BACK
-    CARDS_FOR_STEPS[max(_steps, 0)] |= (_steps > 0) << _card
+    _MOVES_OF_CARD[_card] |= 1 << _steps if _steps > 0 else BACK
+    _CARDS_FOR_STEPS[max(_steps, 0)] |= (_steps > 0) << _card
 
-TRACK_PLACES = ((1 << TRACK) - 1) << 1
+_MOVE_BITS = 8  # A set of moves is looked up in two halves.
+_HALVES = np.arange(1 << _MOVE_BITS)[:, None] << np.array([0, _MOVE_BITS])[:, None, None]
+_WHOLE_MOVES = np.where(np.arange(CARDS) == SEVEN, 1 << SEVEN_STEPS, _MOVES_OF_CARD)
+_CARDS_FOR_MOVES = (_HALVES & _WHOLE_MOVES != 0) @ (1 << np.arange(CARDS))
+
+_TRACK_PLACES = ((1 << TRACK) - 1) << 1
 _GOOD_SWAP, _GREAT_SWAP = 20, 50  # In places gained on the other team.
 _SUBSETS = 1 << MOST_KNOWN
 
@@ -108,32 +113,32 @@ def cards_that_hit(board: Board, survey: Survey, seat: int, colour: int, place: 
         origin = place_of(board, hunter, piece)
         steps = square - origin
         in_reach = (steps > 0) & (steps <= min(survey.reach[hunter, piece], LONGEST_MOVE))
-        cards |= CARDS_FOR_STEPS[steps * in_reach]
-        if four_back(origin) == square and can_go_back(origin, survey.walls[hunter]):
+        cards |= _CARDS_FOR_STEPS[steps * in_reach]
+        if _four_back(origin) == square and can_go_back(origin, survey.walls[hunter]):
             cards |= 1 << BACK_FOUR
     return cards
 
 
 @kernel
-def four_back(place: int) -> int:
+def _four_back(place: int) -> int:
     return destination(place, wide(-BACK_STEPS), wide(0))
 
 
 @kernel
-def turned(places: int, viewer: int, colour: int) -> int:
+def _turned(places: int, viewer: int, colour: int) -> int:
     """`as_seen_by` for a set of places."""
     shift = QUARTER * around(colour - viewer)
-    return (places << shift | places >> (TRACK - shift)) & TRACK_PLACES
+    return (places << shift | places >> (TRACK - shift)) & _TRACK_PLACES
 
 
 @kernel
 def sort_moves(board: Board, survey: Survey, colour: int, moves: Ints) -> None:
     """Sets `moves[merit]` to the moves with which some piece of a colour earns that merit."""
     left, partner, right = around(colour + 1), partner_of(colour), around(colour - 1)
-    prey = turned(survey.lone[left], colour, left) | turned(survey.lone[right], colour, right)
-    traps = turned(survey.lone[partner], colour, partner)
+    prey = _turned(survey.lone[left], colour, left) | _turned(survey.lone[right], colour, right)
+    traps = _turned(survey.lone[partner], colour, partner)
     for other in (left, partner, right):
-        traps |= turned(survey.paired[other], colour, other)
+        traps |= _turned(survey.paired[other], colour, other)
     legal = plain = hits = enters = settles = 0
     leaps = OUT * (survey.at_home[colour] > 0)
     for piece in range(PIECES):
@@ -149,7 +154,7 @@ def sort_moves(board: Board, survey: Survey, colour: int, moves: Ints) -> None:
         enters |= allowed & stays_in & (-1 << GOAL >> place) * (place < GOAL)
         settles |= allowed & (1 << survey.target[colour] >> place) * (turn == survey.target[colour])
         if can_go_back(place, survey.walls[colour]):
-            square = four_back(place)
+            square = _four_back(place)
             legal |= BACK
             hits |= BACK * (prey >> square & 1)
             is_safe = not traps >> square & 1
@@ -160,11 +165,19 @@ def sort_moves(board: Board, survey: Survey, colour: int, moves: Ints) -> None:
 
 
 @kernel
+def cards_for(moves: int, splits: bool) -> int:
+    """The cards that make one of these moves, as a bit set. `splits`: a part of a seven will do."""
+    high, low = moves >> _MOVE_BITS, moves & (1 << _MOVE_BITS) - 1
+    in_part = splits & (moves & _MOVES_OF_CARD[SEVEN] != 0)
+    return int(_CARDS_FOR_MOVES[0, low] | _CARDS_FOR_MOVES[1, high] | in_part << SEVEN)
+
+
+@kernel
 def merit_of(survey: Survey, colour: int, moves: Ints, card: int) -> int:
     """The best that a card can do for a colour, whose `moves` are sorted."""
     if card == SWAP:
         return _merit_of_swap(survey, colour)
-    usable = MOVES_OF_CARD[card]
+    usable = _MOVES_OF_CARD[card]
     if card == SEVEN:
         room = 0
         for piece in range(PIECES):
@@ -222,7 +235,7 @@ def plan_routes(survey: Survey, knowledge: Knowledge, seat: int, colour: int, ro
         while rest:
             first = lowest_bit(rest)
             rest &= rest - 1
-            moves = MOVES_OF_CARD[knowledge.known[seat, first]]
+            moves = _MOVES_OF_CARD[knowledge.known[seat, first]]
             if knowledge.known[seat, first] == SEVEN and survey.running[colour] < 2:
                 moves = 1 << SEVEN_STEPS
             origins[subset] |= _origins(origins[subset ^ 1 << first], moves)
@@ -235,8 +248,8 @@ def _origins(aims: int, moves: int) -> int:
     aims >>= -HOME
     from_home, places = moves & aims & OUT, 0
     if moves & BACK:
-        past_start = (aims & TRACK_PLACES) >> (TRACK - BACK_STEPS) & ~1
-        places = aims << BACK_STEPS & TRACK_PLACES & -2 << BACK_STEPS | past_start
+        past_start = (aims & _TRACK_PLACES) >> (TRACK - BACK_STEPS) & ~1
+        places = aims << BACK_STEPS & _TRACK_PLACES & -2 << BACK_STEPS | past_start
         places |= past_start >> 1 & 1
     moves &= ~(OUT | BACK)
     while moves:

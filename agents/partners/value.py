@@ -1,12 +1,15 @@
 """`value`: the move, or whole seven, after which the network sees the best chance of winning."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from kortspil.agents.afterstate import AfterstateAgent, Decisions
 from kortspil.agents.model import Model
-from kortspil.agents.partners.features import FEATURE_COUNT, MAX_ACTIVE, describe
+from kortspil.agents.packed_network import PackedNetwork, empty_pack, evaluate_packed
+from kortspil.agents.partners import features as basic
+from kortspil.agents.partners.features import describe
 from kortspil.agents.partners.knowledge import (
     KNOWLEDGE,
     Knowledge,
@@ -14,6 +17,7 @@ from kortspil.agents.partners.knowledge import (
     list_choices,
     spend_card,
 )
+from kortspil.agents.partners.master_features import MAX_ACTIVE, describe_further
 from kortspil.agents.partners.outcomes import MOST_OUTCOMES, OUTCOME, Outcome, credit
 from kortspil.agents.partners.scoring import blank_state_of
 from kortspil.agents.partners.tactics import SURVEY, Survey, take_survey
@@ -30,11 +34,18 @@ from kortspil.envs.spec import Spec
 _EXPLORE_DRAW, _CHOICE_DRAW = map(wide, range(2))
 
 
+class Evaluator(NamedTuple):
+    """`value`'s network, or `master`'s, which is packed and has further features."""
+
+    network: Network
+    packed: PackedNetwork = empty_pack()
+
+
 class ValueAgent(AfterstateAgent):
     """Looks one move deep. It plays under any rules, and best under those that it learnt."""
 
-    feature_count = FEATURE_COUNT
-    max_active = MAX_ACTIVE
+    feature_count = basic.FEATURE_COUNT
+    max_active = basic.MAX_ACTIVE
 
     def __init__(
         self, spec: Spec, seed: int | None = None, model: Model | Path | str | None = None
@@ -42,22 +53,26 @@ class ValueAgent(AfterstateAgent):
         self.blank = blank_state_of(spec)
         super().__init__(spec, seed, model)
 
+    @property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.network)
+
     def decide(
         self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints, out: Decisions
     ) -> None:
-        _decide(self.network, self.blank.copy(), observations, masks, keys, self.exploration, out)
+        _decide(self.evaluator, self.blank.copy(), observations, masks, keys, self.exploration, out)
 
     def scores(self, observation: Bytes, mask: Bytes) -> Floats:
         """For each legal action, the best chance of winning among the moves that it begins."""
         observations, masks = self.checked_line(observation, mask)
         scores = np.full(self.spec.action_count, -np.inf, np.float32)
-        _score(self.network, self.blank.copy(), observations[0], scores)
+        _score(self.evaluator, self.blank.copy(), observations[0], scores)
         return np.where(masks[0], scores, np.float32(-np.inf))
 
 
 @kernel
 def weigh(
-    network: Network, knowledge: Knowledge, choice: Outcome, features: Features
+    evaluator: Evaluator, knowledge: Knowledge, choice: Outcome, features: Features
 ) -> tuple[float, int]:
     """The chance of winning after a choice, and how many features say so."""
     after = stack_array(1, KNOWLEDGE)
@@ -66,9 +81,12 @@ def weigh(
     survey: Survey = stack_array(1, SURVEY)[0]
     take_survey(choice.board, survey)
     count = describe(choice.board, survey, after[0], features)
-    if has_won(choice.board, knowledge.seat):
-        return 1.0, count
-    return evaluate(network, features[:count]), count
+    if len(evaluator.packed.rows):
+        count += describe_further(choice.board, survey, after[0], features[count:])
+        value = evaluate_packed(evaluator.packed, features[:count])
+    else:
+        value = evaluate(evaluator.network, features[:count])
+    return 1.0 if has_won(choice.board, knowledge.seat) else value, count
 
 
 @kernel
@@ -93,7 +111,7 @@ def keep_allowed(choices: Array, count: int, mask: Bytes) -> int:
 
 @kernel
 def _decide(
-    network: Network,
+    evaluator: Evaluator,
     scratch: Array,
     observations: Bytes,
     masks: Bytes,
@@ -114,7 +132,7 @@ def _decide(
         tried = below(key, _CHOICE_DRAW, count) if explores else -1
         best = -1.0
         for index in range(count):
-            value, active = weigh(network, knowledge, choices[index], features)
+            value, active = weigh(evaluator, knowledge, choices[index], features)
             if index == tried or (value > best and not explores):
                 out.actions[line], out.values[line] = first_action(choices[index]), value
                 # A whole seven is learnt from once, at its first part.
@@ -126,10 +144,10 @@ def _decide(
 
 
 @kernel
-def _score(network: Network, scratch: Array, observation: Bytes, scores: Floats) -> None:
+def _score(evaluator: Evaluator, scratch: Array, observation: Bytes, scores: Floats) -> None:
     state, knowledge = scratch[0], stack_array(1, KNOWLEDGE)[0]
     choices, features = stack_array(MOST_OUTCOMES, OUTCOME), stack_array(MAX_ACTIVE, np.int32)
     seat = read_known(observation, state)
     gather_knowledge(state, seat, knowledge)
     for choice in choices[: list_choices(state, seat, choices)]:
-        credit(choice, weigh(network, knowledge, choice, features)[0], scores)
+        credit(choice, weigh(evaluator, knowledge, choice, features)[0], scores)

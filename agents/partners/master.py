@@ -1,0 +1,56 @@
+"""`master`: a network with more features than `value`'s, and look-ahead."""
+
+from pathlib import Path
+
+from kortspil.agents.afterstate import MASTER_KIND, network_of
+from kortspil.agents.model import Model
+from kortspil.agents.packed_network import PackedNetwork, pack
+from kortspil.agents.partners.master_features import FEATURE_COUNT, MAX_ACTIVE
+from kortspil.agents.partners.rollouts import Depth, Nodes, Pruning, RolloutAgent
+from kortspil.agents.partners.value import Evaluator, ValueAgent
+from kortspil.agents.value_network import Network
+from kortspil.envs.spec import Spec
+
+
+class MasterNetworkAgent(ValueAgent):
+    """Looks one move deep. It plays the models that the search learner leaves."""
+
+    kind = MASTER_KIND
+    feature_count = FEATURE_COUNT
+    max_active = MAX_ACTIVE
+
+    def __init__(
+        self, spec: Spec, seed: int | None = None, model: Model | Path | str | None = None
+    ) -> None:
+        super().__init__(spec, seed, model)
+        self._packed = self.model.prepared(_packed_network_of)
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.network, self._packed)
+
+    def follow(self, network: Network) -> None:
+        """Plays by a learner's network, as that is now."""
+        self._packed = pack(network, MAX_ACTIVE)
+
+
+class MasterAgent(RolloutAgent, MasterNetworkAgent):
+    """Compares its best four choices in `nodes` rollouts, each `depth` turns deep."""
+
+    pruning = Pruning(shortlist=4, margin=0.02, trust=4, doubt=0.04)
+
+    def __init__(
+        self,
+        spec: Spec,
+        seed: int | None = None,
+        model: Model | Path | str | None = None,
+        nodes: Nodes = 60,
+        depth: Depth = 1,
+    ) -> None:
+        super().__init__(spec, seed, model)
+        self.nodes, self.depth = nodes, depth
+
+
+def _packed_network_of(model: Model) -> PackedNetwork:
+    network = model.prepared(network_of, MASTER_KIND, "partners", FEATURE_COUNT)
+    return pack(network, MAX_ACTIVE)
