@@ -1,5 +1,6 @@
 """Adam for the value network, which gets far more out of sparse features than plain descent."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,34 @@ _TINY = np.float32(1e-20)  # Keeps the means clear of subnormal numbers, which a
 _HEAD_RATE = 0.5
 
 
+class Lessons(NamedTuple):
+    """One line for each position, or for each comparison of a position with a rival."""
+
+    features: Features
+    counts: Ints  # How many features the position has.
+    targets: Floats  # Its chance of winning, less the rival's.
+    rival_counts: Ints  # How many of the rival's features follow: 0 if there is none.
+
+
+def blank_lessons(size: int, width: int) -> Lessons:
+    counts, rival_counts = np.zeros((2, size), np.int64)
+    features, targets = np.empty((size, width), np.int32), np.full(size, np.nan, np.float32)
+    return Lessons(features, counts, targets, rival_counts)
+
+
+def gather_lessons(parts: Sequence[tuple[Lessons, Ints]]) -> Lessons:
+    """A copy of some lines from each of several lessons, no wider than they need."""
+    widths = [(each.counts + each.rival_counts)[lines].max(initial=0) for each, lines in parts]
+    gathered, start = blank_lessons(sum(len(lines) for _, lines in parts), max(widths)), 0
+    for (lessons, lines), width in zip(parts, widths, strict=True):
+        place = slice(start, start + len(lines))
+        gathered.features[place, :width] = lessons.features[lines, :width]
+        for column, source in zip(gathered[1:], lessons[1:], strict=True):
+            column[place] = source[lines]
+        start += len(lines)
+    return gathered
+
+
 class _Moments(NamedTuple):
     """Each has the shape of the network."""
 
@@ -37,27 +66,28 @@ class _Moments(NamedTuple):
 class Adam:
     """Changes a network in place. A feature's row moves only in the minibatches that have it."""
 
-    def __init__(self, network: Network, batch_size: int = 2048, weight_decay: float = 0.0) -> None:
+    def __init__(
+        self,
+        network: Network,
+        batch_size: int = 2048,
+        weight_decay: float = 0.0,
+        comparison_weight: float = 1.0,
+    ) -> None:
         """Each step shrinks the features' rows by `weight_decay` times the rate."""
         self.network, self.batch_size, self.weight_decay = network, batch_size, weight_decay
+        self.comparison_weight = float(comparison_weight)
         count = len(network.embedding)
         self._moments = _Moments(*(zero_network(count) for _ in _Moments._fields))
         self._updates = np.zeros(count + 1, np.int64)  # Of each row, and then of the head.
 
-    def fit(
-        self,
-        features: Features,
-        counts: Ints,
-        targets: Floats,
-        order: Ints,
-        rate: float,
-        met: Flags,
-    ) -> float:
-        """Learns from the samples in `order`, marks features `met`, and gives the squared error."""
+    def fit(self, lessons: Lessons, order: Ints, rate: float, met: Flags) -> float:
+        """Learns from the lines in `order`, marks features `met`, and gives the squared error."""
         network, moments, squares = self.network, self._moments, 0.0
         for start in range(0, len(order), self.batch_size):
             batch, used = order[start : start + self.batch_size], np.zeros_like(met)
-            squares += _add_slopes(network, moments.slope, features, counts, targets, batch, used)
+            squares += _add_slopes(
+                network, moments.slope, lessons, self.comparison_weight, batch, used
+            )
             rows = np.flatnonzero(used)
             _step_rows(network, moments, rows, self._updates, rate, self.weight_decay)
             self._updates[-1] += 1
@@ -79,29 +109,43 @@ class Adam:
 def _add_slopes(
     network: Network,
     slope: Network,
-    features: Features,
-    counts: Ints,
-    targets: Floats,
+    lessons: Lessons,
+    comparison_weight: float,
     batch: Ints,
     used: Flags,
 ) -> float:
+    first, rival_first = stack_array(WIDTH, np.float32), stack_array(WIDTH, np.float32)
+    second, rival_second = stack_array(MIDDLE, np.float32), stack_array(MIDDLE, np.float32)
     squares = 0.0
     for sample in batch:
-        active = features[sample, : counts[sample]]
-        for feature in active:
+        count = lessons.counts[sample]
+        line = lessons.features[sample, : count + lessons.rival_counts[sample]]
+        for feature in line:
             used[feature] = True
-        error = _add_slope(network, slope, active, targets[sample])
+        active, rival = line[:count], line[count:]
+        error = lessons.targets[sample] - forward(network, active, first, second)
+        weighted = np.float32(error)
+        if len(rival):
+            error += forward(network, rival, rival_first, rival_second)
+            weighted = np.float32(comparison_weight * error)
+            _add_slope(network, slope, rival, rival_first, rival_second, -weighted)
+        _add_slope(network, slope, active, first, second, weighted)
         squares += error * error
     return squares
 
 
 @kernel(fastmath=True)
-def _add_slope(network: Network, slope: Network, features: Features, target: float) -> float:
-    """Backpropagates one sample's cross-entropy, and returns its error."""
+def _add_slope(
+    network: Network,
+    slope: Network,
+    features: Features,
+    first: Floats,
+    second: Floats,
+    error: np.float32,
+) -> None:
+    """Backpropagates the cross-entropy's error through the activations that `forward` left."""
     head: Head = network.head[0]
     head_slope: Head = slope.head[0]
-    first, second = stack_array(WIDTH, np.float32), stack_array(MIDDLE, np.float32)
-    error = np.float32(target - forward(network, features, first, second))
     pull = stack_array(WIDTH, np.float32)  # The slope for the first layer's sums.
     for unit in range(WIDTH):
         pull[unit] = error * head.direct[unit]
@@ -119,7 +163,6 @@ def _add_slope(network: Network, slope: Network, features: Features, target: flo
         head_slope.bias[unit] += pull[unit]
     for feature in features:
         add_row(WIDTH, slope.embedding[np.uint32(feature)], pull)
-    return float(error)
 
 
 @kernel

@@ -26,6 +26,7 @@ from kortspil.agents.klondike.search import (
     new_tree,
     search,
 )
+from kortspil.agents.value_fitting import Lessons, blank_lessons, gather_lessons
 from kortspil.agents.value_network import Network
 from kortspil.envs.arrays import Array, Floats, Ints
 from kortspil.envs.chance import Stream, deal_key, derive, uniform
@@ -36,7 +37,7 @@ from kortspil.envs.klondike.rules import MAX_CARDS, deal, is_won, list_moves, tu
 from kortspil.envs.klondike.state import MAX_MOVES, NO_COLUMN, STATE, State, blank_state
 from kortspil.errors import InputError
 from kortspil.settings import Settings
-from kortspil.train.search_learner import Lessons, Round
+from kortspil.train.search_learner import Round
 from kortspil.train.task import Task
 from kortspil.train.value_learner import Share
 
@@ -84,10 +85,7 @@ class KlondikeTeacher:
         self._task, self._network = task, network
         self._rules = blank_state(task.spec.rules).repeat(2)
         self._rules["direct_stock"], self._rules["draw"][1] = True, 1
-        room = task.n_envs * _LESSONS_PER_GAME
-        self._lessons = Lessons(
-            np.zeros((room, MAX_ACTIVE), np.int32), np.zeros(room, np.int64), np.zeros(room, "f")
-        )
+        self._lessons = blank_lessons(task.n_envs * _LESSONS_PER_GAME, MAX_ACTIVE)
         self._dealt = 0
 
     def teach(self) -> Round:
@@ -100,11 +98,7 @@ class KlondikeTeacher:
             searches += count
             results += [] if draws_one else [result]
         self._dealt += self._task.n_envs
-        written, (features, counts, targets) = desk.written[0], self._lessons
-        width = counts[:written].max(initial=0)
-        lessons = Lessons(
-            features[:written, :width].copy(), counts[:written].copy(), targets[:written].copy()
-        )
+        lessons = gather_lessons([(self._lessons, np.arange(desk.written[0]))])
         figures = {"train/win_rate": fmean(results)} if results else {}
         return Round(lessons, searches, figures)
 

@@ -12,22 +12,16 @@ from kortspil.agents.afterstate import KIND, MASTER_KIND, AfterstateAgent
 from kortspil.agents.model import Model
 from kortspil.agents.plugins import import_class
 from kortspil.agents.registry import MODEL_KINDS
-from kortspil.agents.value_fitting import Adam
-from kortspil.agents.value_network import Features
-from kortspil.envs.arrays import Floats, Ints
+from kortspil.agents.value_fitting import Adam, Lessons, gather_lessons
+from kortspil.envs.arrays import Ints
 from kortspil.errors import InputError
 from kortspil.settings import Settings
 from kortspil.train.task import Task
 
-TEACHERS = {"klondike": "kortspil.train.klondike_teacher:KlondikeTeacher"}
-
-
-class Lessons(NamedTuple):
-    """One line for each position."""
-
-    features: Features
-    counts: Ints  # How many features the line has.
-    targets: Floats  # Its chance of winning.
+TEACHERS = {
+    "klondike": "kortspil.train.klondike_teacher:KlondikeTeacher",
+    "partners": "kortspil.train.partners_teacher:PartnersTeacher",
+}
 
 
 class Round(NamedTuple):
@@ -52,6 +46,7 @@ class SearchOptions(Settings):
     batch_size: Annotated[int, Field(ge=1)] = 2048
     memory: Annotated[int, Field(ge=1, le=1000)] = 8  # Over so many rounds a lesson is learnt,
     reuse: Annotated[float, Field(gt=0, le=100)] = 1.0  # so many times.
+    comparison_weight: Annotated[float, Field(ge=0, le=1000)] = 6.0  # A position's is 1.
     teacher: dict[str, JsonValue] = Field(default_factory=dict)  # The teacher's own options.
 
 
@@ -66,12 +61,15 @@ class SearchLearner:
         self.options = SearchOptions.parse(options)
         self.steps = 0
         game = task.spec.game
-        if game not in TEACHERS:
-            raise InputError(f"The search learner has no teacher for {game}.")
         feature_count = _feature_count(game, MASTER_KIND)
         self.network = value_network.new_network(feature_count, task.seed)
         self.met = np.zeros(feature_count, bool)  # The features seen in training.
-        self.optimiser = Adam(self.network, self.options.batch_size, self.options.weight_decay)
+        self.optimiser = Adam(
+            self.network,
+            self.options.batch_size,
+            self.options.weight_decay,
+            self.options.comparison_weight,
+        )
         teacher_class = import_class(TEACHERS[game])
         self.teacher: Teacher = teacher_class(task, self.network, **self.options.teacher)
         self._memory: deque[tuple[Lessons, list[Ints]]] = deque(maxlen=self.options.memory)
@@ -98,9 +96,9 @@ class SearchLearner:
         lessons, steps, figures = self.teacher.teach()
         self.steps += steps
         self._memory.append((lessons, self._portions(len(lessons.counts))))
-        due = self._due_lessons()
+        due = gather_lessons([(each, portions.pop()) for each, portions in self._memory])
         order = self._rng.permutation(len(due.counts))
-        error = self.optimiser.fit(*due, order, rate, self.met)
+        error = self.optimiser.fit(due, order, rate, self.met)
         return {**figures, "train/learning_rate": rate, "train/squared_error": error}
 
     def model(self) -> Model:
@@ -117,17 +115,6 @@ class SearchLearner:
         """The lines of a round's lessons that are learnt in each of the rounds to come."""
         lines = np.resize(self._rng.permutation(count), round(count * self.options.reuse))
         return np.array_split(lines, self.options.memory)
-
-    def _due_lessons(self) -> Lessons:
-        due = [(lessons, portions.pop()) for lessons, portions in self._memory]
-        counts = np.concatenate([lessons.counts[lines] for lessons, lines in due])
-        targets = np.concatenate([lessons.targets[lines] for lessons, lines in due])
-        width = max(lessons.features.shape[1] for lessons, _ in due)
-        features, start = np.empty((len(counts), width), np.int32), 0
-        for (stored, _, _), lines in due:
-            features[start : start + len(lines), : stored.shape[1]] = stored[lines]
-            start += len(lines)
-        return Lessons(features, counts, targets)
 
 
 def _feature_count(game: str, kind: str) -> int:

@@ -64,6 +64,11 @@ class Table:
         return starts
 
     @property
+    def is_self_play(self) -> Flags:
+        """By game: whether the learner has all its seats."""
+        return np.asarray((self.arena.seating == _LEARNER).all(axis=1))
+
+    @property
     def last_views(self) -> LastViews:
         """For the last round's endings that were truncated, in the same order."""
         games, rows = self._cut_short

@@ -10,13 +10,12 @@ from kortspil.agents.afterstate import KIND, SIGNING_KIND, AfterstateAgent, Deci
 from kortspil.agents.model import Model
 from kortspil.agents.plugins import import_class
 from kortspil.agents.registry import MODEL_KINDS
-from kortspil.envs.arrays import Floats, Ints
+from kortspil.envs.arrays import Floats
 from kortspil.settings import Settings
-from kortspil.train.table import Endings
+from kortspil.train.returns import lambda_returns, play_turn, win_rate_in, with_targets
 from kortspil.train.task import Task
 
 Share = Annotated[float, Field(ge=0, le=1)]
-_UNKNOWN = np.nan
 
 
 class ValueOptions(Settings):
@@ -50,23 +49,14 @@ class ValueLearner:
     def learn(self) -> dict[str, float]:
         rate = self.options.learning_rate * max(1 - self.steps / self.task.steps, 0)
         before = self.table.decisions
-        turns = [self._play_turn() for _ in range(self.options.moves_per_round)]
+        turns = [play_turn(self.agent, self.table) for _ in range(self.options.moves_per_round)]
         self.steps += self.table.decisions - before
 
-        chairs = self.task.n_envs * self.task.spec.seats
-        later = np.full(chairs, _UNKNOWN, np.float32)
-        decided, targets = [], []
-        for journal, endings in reversed(turns):
-            later[endings.rows] = np.where(endings.truncated, _UNKNOWN, endings.won)
-            for rows, decisions in journal:
-                decided.append(decisions)
-                targets.append(_step_back(later, rows, decisions, self.options))
+        returns = lambda_returns(turns, self.table, self.options.discount, self.options.trace_decay)
         figures = {"train/learning_rate": rate}
-        if decided:
-            figures["train/squared_error"] = self._fit(decided, np.concatenate(targets), rate)
-        if len(won := np.concatenate([endings.won for _, endings in turns])):
-            figures["train/win_rate"] = float(won.mean())
-        return figures
+        if decided := list(with_targets(turns, returns)):
+            figures["train/squared_error"] = self._fit(decided, rate)
+        return figures | win_rate_in(turns)
 
     def model(self) -> Model:
         return self.task.model(self.kind, value_network.to_weights(self.network, self.met))
@@ -77,27 +67,9 @@ class ValueLearner:
     def restore(self, state: Any) -> None:
         self.steps, self.network.embedding[:], self.network.head[:], self.met = state
 
-    def _play_turn(self) -> tuple[list[tuple[Ints, Decisions]], Endings]:
-        self.agent.journal = []
-        return self.agent.journal, self.table.play_round()
-
-    def _fit(self, decided: list[Decisions], targets: Floats, rate: float) -> float:
-        features = np.concatenate([each.features for each in decided])
-        counts = np.concatenate([each.counts for each in decided])
+    def _fit(self, decided: list[tuple[Decisions, Floats]], rate: float) -> float:
+        features = np.concatenate([each.features for each, _ in decided])
+        counts = np.concatenate([each.counts for each, _ in decided])
+        targets = np.concatenate([each for _, each in decided])
         order = self.rng.permutation(np.flatnonzero(~np.isnan(targets)))
         return value_network.learn(self.network, features, counts, targets, order, rate, self.met)
-
-
-def _step_back(later: Floats, rows: Ints, decisions: Decisions, options: ValueOptions) -> Floats:
-    """Gives these decisions their λ-returns, and updates `later` for the decisions before them.
-
-    `later` holds, for each game and seat, the return that follows. It is unknown after a seat's
-    last decision of a round, which is then not learnt from. Errors are measured from the value of
-    the move played but added to that of the best, so exploring does not lower the targets.
-    """
-    weighed = decisions.counts > 0
-    targets = np.where(weighed, later[rows], _UNKNOWN)
-    surprise = np.nan_to_num(targets - decisions.values)
-    returns = np.clip(options.discount * decisions.best + options.trace_decay * surprise, 0, 1)
-    later[rows[weighed]] = returns[weighed]
-    return targets

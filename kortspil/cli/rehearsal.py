@@ -24,7 +24,6 @@ from kortspil.solver import solve
 from kortspil.train import train
 from kortspil.train.config import Config
 from kortspil.train.learner import BUILT_IN as LEARNERS
-from kortspil.train.search_learner import TEACHERS
 
 _GAMES = 2
 _STEPS = 4  # Of an environment, with a limit of half as many, so that games end too.
@@ -105,8 +104,6 @@ def _learners(game: str) -> None:
     settings = {"env": game, "arguments": _SHORTER[game], "steps": 1, "evaluation": few_games}
     logging.getLogger("kortspil.train.curves").disabled = True  # Nobody misses these curves.
     for learner in LEARNERS:
-        if learner == "search" and game not in TEACHERS:
-            continue
         needs_the_extra = () if find_spec("stable_baselines3") else (InputError,)
         with TemporaryDirectory() as folder, suppress(*needs_the_extra):
             train(Config.parse(settings | {"learner": learner}), Path(folder, "run"))

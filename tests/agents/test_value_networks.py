@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kortspil.agents.packed_network import evaluate_packed, pack
-from kortspil.agents.value_fitting import Adam
+from kortspil.agents.value_fitting import Adam, Lessons
 from kortspil.agents.value_network import evaluate, new_network
 
 FEATURES, ACTIVE = 12, 2
@@ -17,7 +17,7 @@ def either_but_not_both(size=2048):
     rng = np.random.default_rng(0)
     features = rng.integers(FEATURES - 1, size=(size, ACTIVE), dtype=np.int32)
     targets = np.where(features.sum(axis=1) % 2, 0.8, 0.2).astype(np.float32)
-    return features, np.full(size, ACTIVE), targets, np.arange(size)
+    return Lessons(features, np.full(size, ACTIVE), targets, np.zeros(size, int)), np.arange(size)
 
 
 def test_adam_fits_what_needs_a_hidden_layer_and_leaves_other_rows_alone():
@@ -28,6 +28,19 @@ def test_adam_fits_what_needs_a_hidden_layer_and_leaves_other_rows_alone():
     assert errors[-1] < 0.001
     assert met.tolist() == [True] * (FEATURES - 1) + [False]
     assert np.array_equal(network.embedding[-1], unused)
+
+
+def test_adam_learns_by_how_much_one_position_is_better_than_its_rival():
+    network, size = new_network(FEATURES, 0), 2048
+    worth = np.linspace(0, 0.2, FEATURES, dtype=np.float32)
+    pairs = np.random.default_rng(0).integers(FEATURES, size=(size, 2), dtype=np.int32)
+    ones = np.ones(size, int)
+    lessons = Lessons(pairs, ones, worth[pairs[:, 0]] - worth[pairs[:, 1]], ones)
+    adam = Adam(network, 64, comparison_weight=5)
+    for _ in range(5):
+        adam.fit(lessons, np.arange(size), 0.001, np.zeros(FEATURES, bool))
+    values = np.array([evaluate(network, np.array([each], np.int32)) for each in range(FEATURES)])
+    assert values - values[0] == pytest.approx(worth, abs=0.005)
 
 
 def test_a_restored_adam_goes_on_identically():
