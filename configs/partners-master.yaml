@@ -12,5 +12,4 @@ options:
   cooldown: 1
   memory: 4
   reuse: 1.5
-checkpoint_seconds: 60
 evaluation: {every: 8_000_000, games: 200, final_games: 200, opponent: heuristic}

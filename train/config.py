@@ -16,11 +16,12 @@ from kortspil.envs.spec import Spec
 from kortspil.errors import InputError, unknown
 from kortspil.files import located, parse_yaml, read_text
 from kortspil.settings import Settings
-from kortspil.train.lineup import SELF
+from kortspil.train.lineup import INIT, SELF
 from kortspil.train.spelling import known_name, respelt
 
 SHIPPED = Path(configs.__file__).parent
 _LEARNERS_OWN = ("options", "policy", "features_extractor", "critic")
+_SEATS = {"partner", "opponent", "opponents"}
 _TEAMS = ("ours", "theirs")
 
 
@@ -68,6 +69,22 @@ class Config(Settings):
     save_every: Count | None = None  # Steps between the models that are kept.
     checkpoint_seconds: Annotated[float, Field(ge=0)] = 10
     threads: Annotated[Count, Field(le=MAX_THREADS)] = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _seat_init(cls, values: Any) -> Any:
+        """Where an agent is named, `init` stands for the one that the key `init` names."""
+        if not isinstance(values, dict) or not isinstance(values.get(INIT), str):
+            return values
+        agent, values = values[INIT], copy.deepcopy(values)
+        for section in (values, values.get("evaluation")):
+            for key in section.keys() & _SEATS if isinstance(section, dict) else ():
+                named = section[key]
+                if isinstance(named, list):
+                    section[key] = [agent if each == INIT else each for each in named]
+                elif named == INIT:
+                    section[key] = agent
+        return values
 
     @model_validator(mode="after")
     def _check_seats(self) -> Self:

@@ -13,7 +13,7 @@ from kortspil.agents.seating import Delegate, seated
 from kortspil.envs.arrays import Flags, Ints
 from kortspil.envs.spec import Spec
 
-SELF, PAST = "self", "past"
+SELF, PAST, INIT = "self", "past", "init"
 
 
 class Versions(Delegate):
