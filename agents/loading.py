@@ -25,7 +25,7 @@ def spec_of(env: Any) -> Spec:
     if isinstance(env, str):
         return spec_for(env)
     inner = getattr(env, "unwrapped", env)
-    specs = [getattr(inner, "game_spec", None)]
+    specs: list[Any] = [getattr(inner, "game_spec", None)]
     if specs[0] is None and hasattr(inner, "get_attr"):  # SB3's or Gymnasium's own vector form.
         with suppress(AttributeError):
             specs = list(inner.get_attr("game_spec"))

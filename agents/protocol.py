@@ -127,7 +127,7 @@ class BatchAgent(ABC):
     def _choose_in_silence(self, observations: Bytes, masks: Bytes, rows: Ints) -> Ints:
         """A sign uses up no key, so the other moves are those of a game without signs."""
         size, first_sign = self.spec.layout.size, self.spec.action_count
-        actions = first_sign + masks[:, first_sign:].argmax(axis=1)
+        actions: Ints = first_sign + masks[:, first_sign:].argmax(axis=1)
         lines = np.flatnonzero(masks[:, :first_sign].any(axis=1))
         if len(lines):
             rows = rows[lines]

@@ -56,10 +56,9 @@ class Sb3Agent(RatingAgent):
         with _evaluating(policy):
             if self.q_values:
                 ratings = policy.q_net(batch)
-            elif isinstance(policy, MaskableActorCriticPolicy):
-                ratings = policy.get_distribution(batch, masks).distribution.logits
             else:
-                ratings = policy.get_distribution(batch).distribution.logits
+                masking = [masks] if isinstance(policy, MaskableActorCriticPolicy) else []
+                ratings = policy.get_distribution(batch, *masking).distribution.logits
         return np.ascontiguousarray(ratings.cpu().numpy(), np.float32)
 
 

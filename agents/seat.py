@@ -24,6 +24,7 @@ from kortspil.errors import InputError, unknown
 from kortspil.settings import Settings
 
 _OWN_DEFAULTS = {"on_illegal": "random"}
+_NO_ROWS = np.empty(0, np.int64)
 
 
 class Company(Settings):
@@ -65,8 +66,8 @@ class SeatEpisodes(Episodes):
         self.labels = [agent.label for agent in agents]
         self.arena = Arena(games, [seated(agent, games.spec) for agent in agents], self.labels)
         seats = range(SEATS) if company.seat is None else [company.seat]
-        pools = ([*map(given.index, pool)] for pool in roles.values())
-        self._lottery = Lottery(self.arena, CALLER, seats, *pools, repeats=company.repeats)
+        partners, opponents = ([*map(given.index, pool)] for pool in roles.values())
+        self._lottery = Lottery(self.arena, CALLER, seats, partners, opponents, company.repeats)
         self.seats = self._lottery.seats
         self._names = (
             np.array(self.labels, object) if company.info_labels else np.arange(len(given))
@@ -104,11 +105,8 @@ class SeatEpisodes(Episodes):
         games = self.games
         outcomes = games.outcomes.copy()
         awaits = renew & (outcomes != LIVE) & (outcomes != NOT_STARTED)
-        if np.count_nonzero(awaits):
-            self._play(games.rows[~awaits], actions[~awaits])
-            self.start_next(games.rows[awaits])
-        else:
-            self._play(games.rows, actions)
+        plays = (~awaits).nonzero()[0]
+        self._play(plays, actions[plays], awaits.nonzero()[0])
         return games.observe(games.rows, out=out)
 
     def take_rewards(self) -> Array:
@@ -136,11 +134,17 @@ class SeatEpisodes(Episodes):
         outcome, turn, illegal = games.outcomes.item(), games.turns.item(), games.illegal.item()
         return observation, mask, (outcome, turn, illegal, self._take_team_zeros().item())
 
-    def _play(self, rows: Ints, actions: Ints) -> None:
+    def _play(self, rows: Ints, actions: Ints, renewed: Ints = _NO_ROWS) -> None:
+        """Plays in some rows and begins the next series in the rest, all in the same rounds."""
         games, lottery = self.games, self._lottery
         self.arena.step(rows, actions)
+        if len(renewed):
+            lottery.repeat[renewed] = 0
+            games.start_next(renewed)
+            self._seat(renewed)
         illegal = games.illegal.copy()
-        self.arena.play(rows)
+        self.arena.play(games.rows)
+        games.deal_anew(games.over(renewed), self._take_seats)
         if len(over := games.over(rows)):
             games.turn_to(over, lottery.seats[over])  # Whoever ended the game.
             if len(unfinished := over[lottery.repeat[over] + 1 < lottery.repeats]):
@@ -157,10 +161,13 @@ class SeatEpisodes(Episodes):
 
     def _take_seats(self, rows: Ints) -> None:
         """Seats everyone and plays up to the learner's turn."""
-        self._lottery.seat(rows)
-        self.teams[rows] = self.seats[rows] % TEAMS
+        self._seat(rows)
         self.arena.play(rows)
         self.games.illegal[rows] = False
+
+    def _seat(self, rows: Ints) -> None:
+        self._lottery.seat(rows)
+        self.teams[rows] = self.seats[rows] % TEAMS
 
 
 def _listed(role: str, agents: Any) -> list[Any]:

@@ -145,7 +145,7 @@ def _load(_context: Any, array: Any, at: Any, count: Any) -> Any:
     result = _LanesType(count.literal_value)
 
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, array, *arguments[:2], result.count)
+        address = _address(context, builder, array, arguments[0], arguments[1], result.count)
         return _resized(builder, builder.load(address, align=1), result.count, result.padded)
 
     return result(array, types.int64, count), generate

@@ -96,7 +96,8 @@ class Games(ABC):
 
     def over(self, rows: Ints) -> Ints:
         """Those of the rows in which no game is live."""
-        return rows[self.outcomes[rows] != LIVE]
+        ended: Ints = rows[self.outcomes[rows] != LIVE]
+        return ended
 
     def deal_of(self, row: int) -> DealId:
         stream, seed, number = self.ledger[["stream", "seed", "game"]].item(row)

@@ -93,7 +93,8 @@ def check_options(
 def _annotations(builder: Any) -> dict[str, Any]:
     """Those that can be resolved: one may name a class that only type checkers import."""
     function = builder.__init__ if isinstance(builder, type) else builder  # type: ignore[misc]
-    names, hints = getattr(inspect.unwrap(function), "__globals__", {}), {}
+    names = getattr(inspect.unwrap(function), "__globals__", {})
+    hints: dict[str, Any] = {}
     for key, annotation in inspect.get_annotations(function).items():
         with suppress(NameError):
             alone = SimpleNamespace(__annotations__={key: annotation})

@@ -280,7 +280,7 @@ def _rates_at(steps: Array, run: RunFolder) -> Array:
     own_steps, rates = _selection_curve(run)
     if not len(rates):
         return np.full(len(steps), np.nan)
-    return np.interp(steps, own_steps, rates, right=None if run.finished else np.nan)
+    return np.asarray(np.interp(steps, own_steps, rates, right=None if run.finished else np.nan))
 
 
 def _selection_curve(run: RunFolder) -> Array:

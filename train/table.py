@@ -50,8 +50,10 @@ class Table:
         self.arena = Arena(games, [player, *others], names)
         self.decisions = 0  # The learner's, in all its seats.
         self.rewards = np.zeros((games.size, games.spec.seats))  # Of the last round's moves.
-        pools = ([*map(names.index, pool)] for pool in (lineup.partner, lineup.opponents))
-        self._lottery = Lottery(self.arena, _LEARNER, [0], *pools, repeats=repeats)
+        partners, rivals = (
+            [*map(names.index, each)] for each in (lineup.partner, lineup.opponents)
+        )
+        self._lottery = Lottery(self.arena, _LEARNER, [0], partners, rivals, repeats)
         self._none_cut_short = self._cut_short = games.copy_of(games.rows[:0]), games.rows[:0]
         games.limit = checked_limit("max_steps", max_steps)
         games.start(games.rows, seed + games.rows)

@@ -114,7 +114,7 @@ def wanted_by_foundations(state: State) -> int:
 @kernel
 def wanted_by_column(state: State, column: int) -> int:
     """The set of cards that this column takes."""
-    return _wanted_by_run(state, column) | state.starters * (state.heights[column] == 0)
+    return _wanted_by_run(state, column) | state.starters * int(state.heights[column] == 0)
 
 
 @kernel

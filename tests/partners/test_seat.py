@@ -196,3 +196,14 @@ def test_a_failing_agent_is_reported_with_its_game():
 def test_a_wrong_argument_names_its_cause(arguments, cause):
     with pytest.raises(InputError, match=cause):
         gym.make(SHORT, **arguments)
+
+
+def test_numbers_in_place_of_labels_let_info_become_tensors():
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("array_api_compat")
+    envs = gym.make_vec(SHORT, 8, partner="random", opponents=["greedy"], info_labels=False)
+    wrapped = gym.wrappers.vector.NumpyToTorch(envs)
+    _, info = wrapped.reset(seed=0)
+    *_, info = wrapped.step(torch.argmax(info["action_mask"], dim=1))
+    names = np.array(envs.episodes.labels)
+    assert {*names[info["partner"]], *names[info["opponents"]]} == {"random", "greedy"}
