@@ -1,10 +1,13 @@
 # Each target makes .venv and installs what it needs, in the versions of constraints.txt.
 PYTHON ?= python3
 VENV ?= .venv
+# Tests run in an order that is shuffled by this seed.
+ORDER ?= 1
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --random-order --random-order-seed $(ORDER)
 
-.PHONY: train test lint test-slow bench constraints
+.PHONY: train test lint test-slow docs bench constraints
 .NOTPARALLEL:
 
 # Each run gets a new folder in runs/.
@@ -13,16 +16,20 @@ train: $(VENV)/with-train
 	$(BIN)/kortspil train partners-quick
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/with-train,ray,bench,dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy examples
 	$(BIN)/lint-imports
 
 test-slow: $(VENV)/with-train,ray,bench,dev,trainers
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m slow
+	$(PYTEST) -m slow
+
+docs: $(VENV)/with-train,ray,bench,dev
+	$(BIN)/mkdocs build
 
 bench: $(VENV)/with-train,bench
 	$(BIN)/python -m benchmarks

@@ -1,8 +1,12 @@
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.install.installs import CHECKOUT, run
 
 # Seeded, and patient with a first call that compiles.
 settings.register_profile(
@@ -22,3 +26,29 @@ def cases():
     if "KORTSPIL_CASES" not in os.environ:
         pytest.skip("KORTSPIL_CASES does not name the folder of outside cases")
     return Path(os.environ["KORTSPIL_CASES"])
+
+
+@pytest.fixture(scope="session")
+def source(tmp_path_factory):
+    """The project's files as they are now, committed in a repository of their own."""
+    folder = tmp_path_factory.mktemp("source")
+    listing = run(
+        "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT
+    )
+    for name in filter(None, listing.stdout.split("\0")):
+        if (CHECKOUT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(CHECKOUT / name, folder / name, follow_symlinks=False)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], ["commit", "--message=All"]):
+        run(*git, *arguments, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def wheel(source, tmp_path_factory):
+    """Built from the source distribution, so that a file missing there is missed here too."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--outdir", folder, source, cwd=folder)
+    (built,) = folder.glob("*.whl")
+    return built

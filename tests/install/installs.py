@@ -12,15 +12,22 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 CHECKOUT = Path(__file__).parents[2]
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
 _SOURCE_FOLDERS = ("kortspil", "agents", "configs", "envs", "train")
 
 
-def run(*command, status=0, **options):
+def run(*command, status=0, timeout=900, **options):
     done = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=900, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=timeout, **options
     )
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def away_from_the_checkout():
+    """This process's environment variables, but those that lead back to its code or kernels."""
+    leads_back = ("PYTHONPATH", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
+    return {name: value for name, value in os.environ.items() if name not in leads_back}
 
 
 def package_files(root):
@@ -70,14 +77,12 @@ class Install:
     def _run(self, *command, status=0):
         if os.geteuid() == 0:  # Root would write to a read-only folder all the same.
             command = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-all", *command)
-        leads_back = ("PYTHONPATH", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
-        environment = {name: value for name, value in os.environ.items() if name not in leads_back}
-        return run(*command, status=status, cwd=self.home, env=environment | {"HOME": self.home})
+        environment = away_from_the_checkout() | {"HOME": self.home}
+        return run(*command, status=status, cwd=self.home, env=environment)
 
 
 def _dependencies(extra):
-    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
-    declared = project["dependencies"] + project["optional-dependencies"].get(extra, [])
+    declared = PROJECT["dependencies"] + PROJECT["optional-dependencies"].get(extra, [])
     wanted = list(map(Requirement, declared))
     for requirement in wanted:
         distribution = metadata.distribution(requirement.name)

@@ -1,9 +1,10 @@
 import json
+import sys
 import zipfile
 
 import pytest
 
-from tests.install.installs import Install, package_files
+from tests.install.installs import CHECKOUT, Install, away_from_the_checkout, package_files, run
 
 pytestmark = pytest.mark.slow
 
@@ -82,6 +83,17 @@ def test_without_the_extra_train_says_what_to_install(without_extra):
 def test_shipped_agents_play_without_the_extra(without_extra, game, agent):
     result = evaluate(without_extra, game, agent)
     assert (result["games"], result["illegal_moves"]) == (2, 0)
+
+
+def test_a_strict_mypy_gets_the_types_from_the_wheel(without_extra):
+    """`make lint` checks all the examples, but against the checkout."""
+    (without_extra.home / "wrong.py").write_text("import kortspil\nkortspil.compare([], games='')")
+    examples = [*CHECKOUT.glob("examples/custom_*.py"), *CHECKOUT.glob("examples/random_*.py")]
+    options = ["--strict", "--python-executable", without_extra.bin / "python"]
+    there = {"cwd": without_extra.home, "env": away_from_the_checkout()}
+    done = run(sys.executable, "-m", "mypy", *options, "wrong.py", *examples, status=1, **there)
+    assert done.stdout.startswith('wrong.py:2: error: Argument "games"'), done.stdout
+    assert "Found 1 error" in done.stdout, done.stdout
 
 
 def test_every_command_loads_without_the_extra(without_extra):

@@ -36,6 +36,7 @@ def test_pettingzoos_checks(rules):
     check_state(partners_v0.env(on_illegal="random", **rules), num_cycles=10)  # It ignores masks.
 
 
+@pytest.mark.skipif(not hasattr(pettingzoo, "make"), reason="this PettingZoo has no registry")
 def test_registered_ids():
     assert not pettingzoo.make("aec", "kortspil/partners-v0").game_spec.rules.head_start
     assert pettingzoo.make("aec", "kortspil/partners_short-v0").game_spec.rules.head_start

@@ -1,0 +1,90 @@
+"""The wheel, with the oldest libraries that it allows and on the newest Python that it names."""
+
+import os
+import shutil
+import sys
+import sysconfig
+
+import pytest
+from packaging.requirements import Requirement
+
+from tests.install.installs import CHECKOUT, PROJECT, away_from_the_checkout, run
+
+pytestmark = pytest.mark.slow
+
+NEWEST_PYTHON = "3.13"
+# Between them these reach every library in `dependencies`, and need no PyTorch.
+BASE_TESTS = [
+    "release/test_environments.py",
+    "klondike/test_env.py::test_the_libraries_own_checkers_pass",
+    "klondike/test_env.py::test_the_native_vector_env_equals_single_ones",
+    "partners/test_aec.py",
+    "drawing/test_text.py",
+    "evaluation/test_intervals.py",
+    "evaluation/test_several_agents.py",
+    "evaluation/test_workers.py::test_any_number_of_workers_gives_the_same_games",
+    "files/test_deal_files.py",
+    "files/test_outputs.py",
+    "files/test_text_files.py",
+    "table/test_server.py",
+    "table/test_commands.py",
+]
+TRAINING_TESTS = [
+    "release/test_samples.py",
+    "train/test_run.py::test_a_run_folder_holds_config_versions_models_and_curves",
+    "train/test_sb3.py::test_the_native_vec_env_gives_what_sb3s_own_does",
+    "train/test_new_process.py::test_a_shipped_config_trains[partners-mappo]",
+]
+
+
+def oldest(requirements):
+    """Each requirement's name, with its lower bound."""
+    bounds = {}
+    for requirement in map(Requirement, requirements):
+        (bounds[requirement.name],) = (
+            each.version for each in requirement.specifier if each.operator == ">="
+        )
+    return bounds
+
+
+def install(python, *requirements):
+    pip = [sys.executable, "-m", "pip", "--python", python]
+    run(*pip, "install", "--no-compile", *requirements, env=away_from_the_checkout())
+
+
+def require_pass(python, tests, folder):
+    """Runs tests from a copy that has no package beside it."""
+    shutil.copytree(CHECKOUT / "tests", folder / "tests", ignore=lambda *_: ["__pycache__"])
+    shutil.copy(CHECKOUT / "pyproject.toml", folder)
+    there = {"cwd": folder, "env": away_from_the_checkout(), "timeout": 1800}
+    imported = run(python, "-c", "import kortspil; print(kortspil.__file__)", **there).stdout
+    assert imported.startswith(str(python.parents[1]))
+    # Old libraries warn about each other. Our own warnings stay errors in the main suite.
+    options = ["-m", "", "-W", "default::DeprecationWarning", "--tb=short"]
+    run(python, "-m", "pytest", *options, *(f"tests/{each}" for each in tests), **there)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the oldest Numba has no wheel for it")
+def test_every_lower_bound_is_true(wheel, tmp_path):
+    bounds = oldest(PROJECT["dependencies"] + PROJECT["optional-dependencies"]["train"])
+    if "KORTSPIL_OLDEST_TORCH" not in os.environ:  # That takes a download of 3 GB.
+        del bounds["torch"]
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    python = tmp_path / "venv" / "bin" / "python"
+    # What is not installed there, pytest and PyTorch among it, comes from this environment.
+    (site_packages,) = tmp_path.glob("venv/lib/*/site-packages")
+    (site_packages / "outer.pth").write_text(sysconfig.get_path("purelib"))
+    install(python, *(f"{name}=={version}" for name, version in bounds.items()))
+    install(python, "--no-deps", "--ignore-installed", wheel)
+    require_pass(python, BASE_TESTS + TRAINING_TESTS, tmp_path)
+
+
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="micromamba is not on the PATH")
+def test_the_newest_python(wheel, tmp_path):
+    assert f"Programming Language :: Python :: {NEWEST_PYTHON}" in PROJECT["classifiers"]
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    prefix = tmp_path / "python"
+    run("micromamba", "create", "--yes", "--prefix", prefix, *channel, f"python={NEWEST_PYTHON}")
+    python, versions = prefix / "bin" / "python", ["--constraint", CHECKOUT / "constraints.txt"]
+    install(python, *versions, wheel, "httpx", "hypothesis", "pytest")
+    require_pass(python, BASE_TESTS, tmp_path)
