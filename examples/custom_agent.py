@@ -7,16 +7,18 @@ import numpy as np
 import typer
 
 import kortspil
+from kortspil.agents import Spec
+from kortspil.envs.arrays import Array
 
 
 class Digger:
     """Moves the card that has the most face-down cards under it."""
 
-    def __init__(self, spec, seed=None):
+    def __init__(self, spec: Spec, seed: int | None = None) -> None:
         self.spec = spec
         self.rng = np.random.default_rng(seed)
 
-    def act(self, observation, mask):
+    def act(self, observation: Array, mask: Array) -> int:
         hidden_below = self.spec.fields(observation)["face_down_below"]
         # After `resign` and `draw`, every card has the same number of actions, one after the other.
         actions_per_card = (len(mask) - 2) // len(hidden_below)

@@ -5,35 +5,38 @@ import typer
 
 import kortspil
 from kortspil import agents
-from kortspil.envs import partners_v0
+from kortspil.envs import Position, Spec, partners_v0
+from kortspil.envs.arrays import Array
 
 
 class Rollouts:
     """Tries each move in a few positions that fit what it knows, and lets `greedy` play on."""
 
-    def __init__(self, spec, seed=None, samples=4, depth=8):
+    def __init__(self, spec: Spec, seed: int = 0, samples: int = 4, depth: int = 8) -> None:
         self.spec, self.samples, self.depth = spec, samples, depth
         self.rng = np.random.default_rng(seed)
-        self.env = partners_v0.env(**spec.arguments | {"reward": "progress"})
+        rules = {**spec.arguments}
+        rules["reward"] = "progress"
+        self.env = partners_v0.env(**rules)
         self.greedy = agents.load("greedy", spec, seed=seed)
 
-    def act(self, observation, mask):
+    def act(self, observation: Array, mask: Array) -> int:
         actions = np.flatnonzero(mask)
         if len(actions) == 1:
-            return actions[0]
+            return int(actions[0])
         gains = np.zeros(len(actions))
         for sample in range(self.samples):
             position = agents.sample_position(observation, self.spec, self.rng)
-            gains += [self.roll_out(position, action, seed=sample) for action in actions]
-        return actions[gains.argmax()]
+            gains += [self.roll_out(position, action, seed=sample) for action in actions.tolist()]
+        return int(actions[gains.argmax()])
 
-    def roll_out(self, position, action, seed):
+    def roll_out(self, position: Position, action: int, seed: int) -> float:
         """What our team gains by this action and the next few."""
         env = self.env
         env.reset(seed=seed, options={"position": position})
         me = env.agent_selection
         env.step(action)
-        gain = env.rewards[me]
+        gain: float = env.rewards[me]
         for _ in env.agent_iter(self.depth):
             seen, _, terminated, truncated, _ = env.last()
             if terminated or truncated:

@@ -4,28 +4,33 @@ import minari
 import numpy as np
 import torch
 import typer
-from torch import nn
+from torch import Tensor, nn
 
 import kortspil
+from kortspil.agents import Spec, spec_of
+from kortspil.envs.arrays import Array
 
 
 class Clone(nn.Module):
-    def __init__(self, observation_space, action_space):
+    scale: Tensor
+
+    def __init__(self, spec: Spec) -> None:
         super().__init__()
-        self.register_buffer("scale", 1 / torch.tensor(observation_space.high).float())
+        self.register_buffer("scale", 1 / torch.tensor(spec.observation_space.high).float())
         self.layers = nn.Sequential(
-            nn.Linear(len(self.scale), 128), nn.ReLU(), nn.Linear(128, action_space.n)
+            nn.Linear(len(self.scale), 128), nn.ReLU(), nn.Linear(128, spec.action_count)
         )
 
-    def forward(self, observations, masks):
-        return self.layers(observations * self.scale).masked_fill(masks == 0, -1e8)
+    def forward(self, observations: Tensor, masks: Tensor) -> Tensor:
+        logits: Tensor = self.layers(observations * self.scale)
+        return logits.masked_fill(masks == 0, -1e8)
 
     @torch.no_grad()
-    def act_batch(self, observations, masks, rows, starts):
-        return self(torch.tensor(observations), torch.tensor(masks)).argmax(1).numpy()
+    def act_batch(self, observations: Array, masks: Array, rows: Array, starts: Array) -> Array:
+        return self.forward(torch.tensor(observations), torch.tensor(masks)).argmax(1).numpy()
 
 
-def choices_in(episodes):
+def choices_in(episodes: list[minari.EpisodeData]) -> list[Tensor]:
     """The observations, masks and actions of the steps that offered a choice."""
     parts = [(e.observations[:-1], e.infos["action_mask"][:-1], e.actions) for e in episodes]
     observations, masks, actions = map(np.concatenate, zip(*parts, strict=True))
@@ -40,13 +45,13 @@ def main(dataset_id: str, epochs: int = 5, games: int = 1000) -> None:
     split = len(episodes) * 9 // 10
     observations, masks, actions = choices_in(episodes[:split])
 
-    clone = Clone(dataset.observation_space, dataset.action_space)
+    clone = Clone(spec_of(dataset.recover_environment()))
     optimizer = torch.optim.Adam(clone.parameters(), 2e-3)
     for _ in range(epochs):
-        for lines in torch.randperm(len(actions)).split(256):
+        for lines in torch.split(torch.randperm(len(actions)), 256):
             logits = clone(observations[lines], masks[lines])
             optimizer.zero_grad()
-            nn.functional.cross_entropy(logits, actions[lines]).backward()
+            nn.functional.cross_entropy(logits, actions[lines]).backward()  # type: ignore[no-untyped-call]
             optimizer.step()
 
     observations, masks, actions = choices_in(episodes[split:])

@@ -3,6 +3,7 @@
 `kortspil evaluate --record FILE` records any agent's games, and `kortspil play` records people's.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,11 +13,12 @@ import typer
 from minari.data_collector import EpisodeBuffer
 
 import kortspil
+from kortspil.evaluation import Record
 
 ENV_IDS = {"klondike": "Klondike-v0", "partners": "PartnersSeat-v0"}
 
 
-def episodes_of(record):
+def episodes_of(record: Record) -> Iterator[tuple[str, EpisodeBuffer]]:
     """Each seat's decisions, with all that it was paid from one to the next."""
     steps = list(record.steps())
     *_, end = record.replay()

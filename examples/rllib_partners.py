@@ -1,6 +1,6 @@
 """RLlib's PPO on Partners: self-play with one masked policy in all four seats, on a Ray cluster."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import ray
 import torch
@@ -12,41 +12,43 @@ from ray.rllib.core.rl_module.apis import ValueFunctionAPI
 from ray.rllib.core.rl_module.torch import TorchRLModule
 from ray.rllib.env.wrappers.pettingzoo_env import PettingZooEnv
 from ray.tune import register_env
-from torch import nn
+from torch import Tensor, nn
 
 import kortspil
 from kortspil.envs import partners_v0
+from kortspil.envs.arrays import Array
 
-RULES = {"head_start": True, "reward": "progress", "on_illegal": "raise"}
+RULES: dict[str, Any] = {"head_start": True, "reward": "progress", "on_illegal": "raise"}
 
 
-class MaskedModule(TorchRLModule, ValueFunctionAPI):
+class MaskedModule(TorchRLModule, ValueFunctionAPI):  # type: ignore[misc]
     """RLlib's own masking example wants the key `observations`. This reads PettingZoo's keys."""
 
-    def setup(self):
+    def setup(self) -> None:
         size = self.observation_space["observation"].shape[0]
         self.body = nn.Sequential(nn.Linear(size, 128), nn.ReLU())
         self.actor, self.critic = nn.Linear(128, self.action_space.n), nn.Linear(128, 1)
 
-    def logits(self, observations, masks):
-        return self.actor(self.body(observations.float())).masked_fill(masks == 0, -1e8)
+    def logits(self, observations: Tensor, masks: Tensor) -> Tensor:
+        logits: Tensor = self.actor(self.body(observations.float()))
+        return logits.masked_fill(masks == 0, -1e8)
 
-    def _forward(self, batch, **_):
+    def _forward(self, batch: dict[str, Any], **_: Any) -> dict[str, Tensor]:
         seen = batch[Columns.OBS]
         return {Columns.ACTION_DIST_INPUTS: self.logits(seen["observation"], seen["action_mask"])}
 
-    def compute_values(self, batch, embeddings=None):
+    def compute_values(self, batch: dict[str, Any], embeddings: Any = None) -> Any:
         return self.critic(self.body(batch[Columns.OBS]["observation"].float())).squeeze(-1)
 
 
 class Trained:
     """The module as an agent for `kortspil.evaluate`."""
 
-    def __init__(self, module):
+    def __init__(self, module: MaskedModule) -> None:
         self.module = module
 
     @torch.no_grad()
-    def act_batch(self, observations, masks, rows, starts):
+    def act_batch(self, observations: Array, masks: Array, rows: Array, starts: Array) -> Array:
         return self.module.logits(torch.tensor(observations), torch.tensor(masks)).argmax(1).numpy()
 
 

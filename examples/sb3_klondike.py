@@ -1,5 +1,7 @@
 """MaskablePPO on Klondike, with the policy whose weights are shared across cards."""
 
+from typing import Any
+
 import typer
 from sb3_contrib import MaskablePPO
 
@@ -7,7 +9,7 @@ import kortspil
 from kortspil.train.sb3 import CardPolicy, make_vec_env
 
 ENV_ID = "KlondikeDirect-v0"
-RULES = {"on_illegal": "raise"}
+RULES: dict[str, Any] = {"on_illegal": "raise"}
 
 
 def main(steps: int = 300_000, games: int = 2000) -> None:

@@ -1,6 +1,7 @@
 """MaskablePPO in one seat of Partners, beside and against `greedy`; saved, loaded and evaluated."""
 
 from pathlib import Path
+from typing import Any
 
 import typer
 from sb3_contrib import MaskablePPO
@@ -9,7 +10,7 @@ import kortspil
 from kortspil.train.sb3 import CardPolicy, make_vec_env
 
 ENV_ID = "PartnersSeat-v0"
-RULES = {"reward": "progress", "on_illegal": "raise"}
+RULES: dict[str, Any] = {"reward": "progress", "on_illegal": "raise"}
 
 
 def main(steps: int = 200_000, games: int = 400, out: Path = Path("runs/partners.zip")) -> None:

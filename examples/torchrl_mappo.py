@@ -1,51 +1,54 @@
 """TorchRL's MAPPO through `partners_v0.parallel_env`: a shared actor, and a critic of all seats."""
 
+from typing import Any
+
 import torch
 import typer
 from pettingzoo.utils import BaseParallelWrapper
 from tensordict.nn import TensorDictModule
-from torch import nn
+from torch import Tensor, nn
 from torchrl.envs import MarlGroupMapType, PettingZooWrapper
 from torchrl.modules import MaskedCategorical, MultiAgentMLP, ProbabilisticActor
 from torchrl.objectives import MAPPOLoss
 
 import kortspil
 from kortspil.envs import partners_v0
+from kortspil.envs.arrays import Array
 
-RULES = {"head_start": True, "reward": "progress", "on_illegal": "raise"}
+RULES: dict[str, Any] = {"head_start": True, "reward": "progress", "on_illegal": "raise"}
 OBSERVATION, VALUE = ("agents", "observation", "observation"), ("agents", "state_value")
 SEATS, ROLLOUT, EPOCHS, MINIBATCH = 4, 1024, 2, 256
 
 
-class OneMask(BaseParallelWrapper):
+class OneMask(BaseParallelWrapper):  # type: ignore[misc]
     """TorchRL fails on a mask that is in the info as well as in the observation."""
 
-    def reset(self, seed=None, options=None):
+    def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, ...]:
         return without_masks(*super().reset(seed, options))
 
-    def step(self, actions):
+    def step(self, actions: dict[str, int]) -> tuple[Any, ...]:
         return without_masks(*super().step(actions))
 
 
-def without_masks(*results):
+def without_masks(*results: Any) -> tuple[Any, ...]:
     for info in results[-1].values():
         del info["action_mask"]
     return results
 
 
 class ToFloat(nn.Module):
-    def forward(self, observations):
+    def forward(self, observations: Tensor) -> Tensor:
         return observations.float()
 
 
 class Actor(nn.Sequential):
-    def __init__(self, inputs, actions):
+    def __init__(self, inputs: int, actions: int) -> None:
         super().__init__(ToFloat(), nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, actions))
 
     @torch.no_grad()
-    def act_batch(self, observations, masks, rows, starts):
+    def act_batch(self, observations: Array, masks: Array, rows: Array, starts: Array) -> Array:
         """This is all that `kortspil.evaluate` needs. Its masks have no `wait`, the last action."""
-        logits = self(torch.tensor(observations))[:, :-1]
+        logits: Tensor = self(torch.tensor(observations))[:, :-1]
         return logits.masked_fill(torch.tensor(masks) == 0, -torch.inf).argmax(1).numpy()
 
 
@@ -54,7 +57,7 @@ def main(steps: int = 10_000, games: int = 400) -> None:
     game = partners_v0.parallel_env(**RULES)
     size = game.game_spec.layout.size
     env = PettingZooWrapper(OneMask(game), group_map=MarlGroupMapType.ALL_IN_ONE_GROUP, seed=0)
-    network = Actor(size, game.action_space("player_0").n)
+    network = Actor(size, int(game.action_space("player_0").n))
     # A seat that is not to move can only wait, with probability 1, which adds no gradient.
     actor = ProbabilisticActor(
         TensorDictModule(network, [OBSERVATION], [("agents", "logits")]),
@@ -77,12 +80,11 @@ def main(steps: int = 10_000, games: int = 400) -> None:
             rollout = env.rollout(ROLLOUT, actor, break_when_any_done=False)
             mappo.value_estimator(rollout)
         for _ in range(EPOCHS):
-            for lines in torch.randperm(ROLLOUT).split(MINIBATCH):
+            for lines in torch.split(torch.randperm(ROLLOUT), MINIBATCH):
                 losses = mappo(rollout[lines])
                 optimizer.zero_grad()
-                sum(
-                    losses[f"loss_{part}"] for part in ("objective", "critic", "entropy")
-                ).backward()
+                loss = losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]
+                loss.backward()
                 optimizer.step()
         illegal = rollout["next", "agents", "info", "illegal_action"].sum()
         print(f"{done:,} steps, {rollout['next', 'done'].sum()} more games, {illegal:.0f} illegal")

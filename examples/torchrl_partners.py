@@ -1,9 +1,12 @@
 """TorchRL's PPO on Partners: self-play with one masked policy in all four seats."""
 
+from typing import Any
+
 import torch
 import typer
+from tensordict import TensorDictBase
 from tensordict.nn import TensorDictModule
-from torch import nn
+from torch import Tensor, nn
 from torchrl.envs import MarlGroupMapType, PettingZooWrapper
 from torchrl.modules import MaskedCategorical, ProbabilisticActor
 from torchrl.objectives import ClipPPOLoss
@@ -11,27 +14,28 @@ from torchrl.objectives.value import GAE
 
 import kortspil
 from kortspil.envs import partners_v0
+from kortspil.envs.arrays import Array
 
-RULES = {"head_start": True, "reward": "progress", "on_illegal": "raise"}
+RULES: dict[str, Any] = {"head_start": True, "reward": "progress", "on_illegal": "raise"}
 OBSERVATION = ("observation", "observation")
 ROLLOUT, EPOCHS, MINIBATCH = 1024, 2, 256
 
 
 class Network(nn.Sequential):
-    def __init__(self, inputs, outputs):
-        super().__init__(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, int(outputs)))
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(nn.Linear(inputs, 128), nn.ReLU(), nn.Linear(128, outputs))
 
-    def forward(self, observations):
-        return super().forward(observations.float())
+    def forward(self, observations: Tensor) -> Any:
+        return super().forward(observations.float())  # type: ignore[no-untyped-call]
 
     @torch.no_grad()
-    def act_batch(self, observations, masks, rows, starts):
+    def act_batch(self, observations: Array, masks: Array, rows: Array, starts: Array) -> Array:
         """This is all that `kortspil.evaluate` needs."""
-        logits = self(torch.tensor(observations))
+        logits: Tensor = self(torch.tensor(observations))
         return logits.masked_fill(torch.tensor(masks) == 0, -torch.inf).argmax(1).numpy()
 
 
-def own_decisions(rollout, gae):
+def own_decisions(rollout: TensorDictBase, gae: GAE) -> TensorDictBase:
     """Each seat has a trajectory of the whole game, and learns from the steps at which it moved."""
     seats = rollout["agents"]
     seats["next"] = rollout["next", "agents"]
@@ -58,7 +62,7 @@ def main(steps: int = 10_000, games: int = 400) -> None:
     ppo = ClipPPOLoss(actor, critic, entropy_coeff=0.005, normalize_advantage=True)
     optimizer = torch.optim.Adam(ppo.parameters(), 1e-3)
 
-    def policy(tensordict):
+    def policy(tensordict: TensorDictBase) -> TensorDictBase:
         actor(tensordict["agents"])  # Each seat gets an action, and the mover's is played.
         return tensordict
 
@@ -67,12 +71,11 @@ def main(steps: int = 10_000, games: int = 400) -> None:
             rollout = env.rollout(ROLLOUT, policy, break_when_any_done=False)
             decisions = own_decisions(rollout, gae)
         for _ in range(EPOCHS):
-            for lines in torch.randperm(len(decisions)).split(MINIBATCH):
+            for lines in torch.split(torch.randperm(len(decisions)), MINIBATCH):
                 losses = ppo(decisions[lines])
                 optimizer.zero_grad()
-                sum(
-                    losses[f"loss_{part}"] for part in ("objective", "critic", "entropy")
-                ).backward()
+                loss = losses["loss_objective"] + losses["loss_critic"] + losses["loss_entropy"]
+                loss.backward()
                 optimizer.step()
         print(f"{done:,} steps, {rollout['next', 'done'].sum()} more games")
 
