@@ -153,7 +153,8 @@ def test_compare_takes_a_whole_sweep(draws):
     assert [each.label for each in result.standings] == ["greedy", "s draw=1", "s draw=3"]
     standing = result.standings[1]
     rates = [each.win_rate for each in standing.evaluations]
-    assert len(rates) == 2
+    runs = draws[1].variants[0].runs
+    assert rates == [evaluate("klondike", run, games=100).win_rate for run in runs]
     assert standing.win_rate == pytest.approx(sum(rates) / 2)
     assert standing.difference == pytest.approx(standing.win_rate - result.standings[0].win_rate)
     assert len(result.notes) == 2

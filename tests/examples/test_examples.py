@@ -62,9 +62,9 @@ def unplayed(position):
     return Counter(card for cards in (position["deck"], *position["hands"]) for card in cards)
 
 
-def test_sb3_trains_on_klondike_and_its_model_wins_games(tmp_path):
-    output = run_example("sb3_klondike", tmp_path, "--steps", 8192, "--games", 500)
-    assert min(win_rate(output, "trained")[0], win_rate(output, "random")[0]) > 0
+def test_sb3_learns_klondike(tmp_path):
+    output = run_example("sb3_klondike", tmp_path, "--steps", 50_000, "--games", 2000)
+    assert wins_more(output, "trained", "random")
 
 
 def test_sb3_learns_partners_and_its_saved_model_plays(tmp_path):

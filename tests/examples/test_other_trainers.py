@@ -27,7 +27,7 @@ def test_a_team_learns_on_the_all_seat_batch_in_under_100_lines(tmp_path):
 
 
 @needs("ormsgpack")
-def test_rllib_trains_a_shared_policy_on_ray(tmp_path):
+def test_rllibs_training_loop_runs_on_ray_and_its_policy_plays(tmp_path):
     with loopback_ray(2) as cluster:
         arguments = [cluster.address, "--steps", 4096, "--games", 200]
         environment = cluster.environment | {"HOME": str(tmp_path)}  # It logs to ~/ray_results.
@@ -37,7 +37,7 @@ def test_rllib_trains_a_shared_policy_on_ray(tmp_path):
 
 
 @needs("torchrl")
-def test_torchrl_trains_a_shared_policy(tmp_path):
+def test_torchrls_training_loop_runs_and_its_policy_plays(tmp_path):
     output = run_example("torchrl_partners", tmp_path, "--steps", 2048, "--games", 200)
     assert re.search(r"^2,048 steps, [1-9]\d* more games$", output, re.MULTILINE)
     assert win_rate(output, "against random")[0] > 0

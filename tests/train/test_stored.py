@@ -28,10 +28,13 @@ def changed_copy(run, folder, weights=None, **manifest):
     return folder
 
 
-def test_a_folder_plays_its_best_model_in_the_environment_it_was_trained_on(klondike_run):
-    expected = RunFolder(klondike_run).summary().results["best"]["mean_length"]
-    for agent in (klondike_run, klondike_run / "best.safetensors", f"ppo,model={klondike_run}"):
+def test_a_folder_plays_its_best_model_and_not_its_latest(klondike_run, tmp_path):
+    run = shutil.copytree(klondike_run, tmp_path / "run")
+    latest = shutil.copy(SHIPPED / "klondike-ppo.safetensors", run / "latest.safetensors")
+    expected = RunFolder(run).summary().results["best"]["mean_length"]
+    for agent in (run, run / "best.safetensors", f"ppo,model={run}"):
         assert kortspil.evaluate("klondike", agent, games=4).mean_length == expected
+    assert kortspil.evaluate("klondike", latest, games=4).mean_length != expected
 
 
 def test_a_deterministic_policy_plays_its_top_score_and_the_other_draws_by_them():
@@ -118,7 +121,7 @@ def test_what_is_no_model_is_explained(name, message, tmp_path):
 @pytest.mark.parametrize(
     ("game", "games", "goal"), [("klondike", 1000, 0.25), ("partners", 100, 0.7)]
 )
-def test_the_shipped_policies_are_small_strong_and_from_their_configs(game, games, goal):
+def test_the_shipped_policies_are_small_strong_and_for_their_configs_rules(game, games, goal):
     path = SHIPPED / f"{game}-ppo.safetensors"
     assert path.stat().st_size < 500_000
     assert read_model(path).spec.arguments == load_config(f"{game}-ppo").spec.arguments
