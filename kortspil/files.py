@@ -170,8 +170,13 @@ def parse_yaml(text: str) -> Any:
     except (ValueError, OverflowError):
         raise InputError("Bad YAML: a number or an escaped character is out of range.") from None
     line = text.count("\n", 0, index)
-    shown = quoted(text.split("\n")[line].strip())
-    raise InputError(f"Bad YAML in line {line + 1}, {shown}: {cause}.")
+    lines = text.split("\n")
+    message = f"Bad YAML in line {line + 1}, {quoted(lines[line].strip())}: {cause}."
+    # Text from a web page or a word processor has these, and they look like spaces.
+    odd = [n for n, each in enumerate(lines[: line + 1], 1) if "\xa0" in each.partition("#")[0]]
+    if odd:
+        message += f" Line {odd[-1]} has a no-break space: type a plain one."
+    raise InputError(message)
 
 
 class _PlainLoader(yaml.SafeLoader):

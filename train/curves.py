@@ -4,12 +4,18 @@ import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
 from kortspil.train.checkpoint import Metrics
 
 _log = logging.getLogger(__name__)
+
+
+@cache
+def _say_once(message: str) -> None:
+    _log.warning(message)
 
 
 class Curves:
@@ -19,7 +25,7 @@ class Curves:
         """Begins anew with `points`, which drops what a killed run wrote after its checkpoint."""
         self._path: Path | None = None
         if find_spec("tensorboard") is None:
-            _log.warning("TensorBoard is not installed, so curves go to metrics.jsonl only.")
+            _say_once("TensorBoard is not installed, so curves go to metrics.jsonl only.")
             return
         folder = run_folder / "tensorboard"
         folder.mkdir(exist_ok=True)

@@ -133,6 +133,7 @@ def aliases(levels, copies):
         ("a: !!python/name:os.getcwd", "tags are not read"),
         ("a: 1e999", "too large"),
         ("a:\n\tb: 1", "line 2"),
+        ("a:\xa01\nb: 2", "Line 1 has a no-break space"),
         ("a: 1\nb: \x07", "line 2.*special characters"),
         ('"\\UFFFFFFFF"', "out of range"),
         ("#" * 70_000, "longer than the limit"),
