@@ -10,7 +10,7 @@ guard_the_programs_imports()
 
 from kortspil.registration import register_all  # noqa: E402 - This one takes a while.
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AgentError",
     "InputError",

@@ -46,6 +46,8 @@ from kortspil.train.run import SELECTION_WIN_RATE, Interrupted, Run, train_in
 from kortspil.train.run_agents import RunAgents
 from kortspil.train.run_folder import RunFolder
 
+__all__ = ["Sweep", "VariantResult", "sweep"]
+
 _LONGEST_NAME = 80
 _LOCK = ".lock"
 
