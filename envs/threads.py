@@ -9,6 +9,7 @@ from itertools import pairwise
 from kortspil.envs.arrays import Array, Ints
 
 _MIN_ROWS_PER_THREAD = 256  # Below this, waking a thread costs more than it saves.
+_HEAD_START = 256  # The rows that this thread gets through while the others wake.
 
 
 def is_worth_sharing(rows: Ints) -> bool:
@@ -16,9 +17,10 @@ def is_worth_sharing(rows: Ints) -> bool:
 
 
 def share_out(work: Callable[..., object], threads: int, rows: Ints, *lines: Array) -> None:
-    """Calls `work(rows, *lines)` on equal parts of these arrays, one part in this thread."""
+    """Calls `work(rows, *lines)` on parts of these arrays, the first in this thread."""
     parts = max(1, min(threads, len(rows) // _MIN_ROWS_PER_THREAD))
-    edges = [len(rows) * part // parts for part in range(parts + 1)]
+    rest = max(len(rows) - _HEAD_START, 0)
+    edges = [0, *(len(rows) - rest * later // parts for later in reversed(range(parts)))]
     own, *others = ([each[a:b] for each in (rows, *lines)] for a, b in pairwise(edges))
     jobs = [_thread_pool(os.getpid(), threads).submit(work, *share) for share in others]
     try:
