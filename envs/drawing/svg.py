@@ -16,7 +16,11 @@ from kortspil.envs.drawing.shapes import (
     Shape,
     Spot,
     Stamp,
+    disc,
 )
+
+_FINGERTIP = 100  # How wide a finger is, where the picture fills a phone's screen.
+_SMALL = 64  # A halo that is no wider gets a `reach` of that size, in which a tap counts too.
 
 
 def paint(scene: Scene) -> str:
@@ -54,6 +58,8 @@ class _Painter:
         group.attrib |= {"data-spot": spot.id, "aria-label": spot.name}
         group.set("class", "target" if spot.is_target else "thing")
         self._draw(group, spot.halo).set("class", "halo")
+        if spot.halo.width <= _SMALL:
+            self._draw(group, disc(0, 0, _FINGERTIP / 2)).set("class", "reach")
         if spot.is_target:
             _add(group, "text", x=spot.halo.x, y=spot.halo.y).set("class", "badge")
 

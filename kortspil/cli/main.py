@@ -26,6 +26,7 @@ COMMANDS = {
     "solve": "Decide Klondike deals with every card visible.",
     "play": "Play with the agents in a browser.",
     "replay": "Step through a recorded game.",
+    "study": "Sum up the games that people played at the table.",
     "compile": "Fill the cache of compiled code.",
 }
 _FAILURE, _MISTAKE = 1, 2

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from kortspil.cli.options import EnvOption, SetOption, TrustOption, parse_settings
 from kortspil.envs.klondike.deal_files import read_deals
 from kortspil.envs.spec import Spec
-from kortspil.errors import InputError
+from kortspil.errors import InputError, quoted
 from kortspil.evaluation.conditions import OURS, THEIRS, Conditions, choose_conditions, game_of
 from kortspil.evaluation.entrants import enrol
 from kortspil.table.play_app import play_app
@@ -28,6 +28,7 @@ PortOption = Annotated[
 BrowserOption = Annotated[bool, Option("--browser/--no-browser", help="Open the page.")]
 
 _COMPANY = "heuristic"
+_NO_HINTS = "none"
 _HAND_DRAWN = "Klondike-v0"  # A person expects to draw from the stock.
 
 
@@ -37,7 +38,12 @@ def play(
         str, Option("--agent", metavar="AGENT", help="Who has your seat: name an agent to watch.")
     ] = HUMAN,
     partner: Annotated[
-        str | None, Option("--partner", metavar="AGENT", help=f"[default: {_COMPANY}]")
+        list[str] | None,
+        Option(
+            "--partner",
+            metavar="AGENT",
+            help=f"Several take turns, shuffled and under neutral names.  [default: {_COMPANY}]",
+        ),
     ] = None,
     opponents: Annotated[
         list[str] | None,
@@ -48,7 +54,8 @@ def play(
         ),
     ] = None,
     hint: Annotated[
-        str | None, Option("--hint", metavar="AGENT", help="Who gives hints.  [default: expert]")
+        str | None,
+        Option("--hint", metavar="AGENT", help="Who gives hints, or none.  [default: expert]"),
     ] = None,
     env: EnvOption = None,
     settings: SetOption = None,
@@ -65,6 +72,9 @@ def play(
     port: PortOption = 0,
     browser: BrowserOption = True,
     trust: TrustOption = False,
+    participant: Annotated[
+        str | None, Option("--participant", metavar="NAME", help="Goes into each record.")
+    ] = None,
 ) -> None:
     """Play with the agents in a browser. Every game is recorded."""
     if game == "klondike" and (partner or opponents):
@@ -73,12 +83,22 @@ def play(
         raise InputError("Give --seed or --deals, not both.")
     if env and game_of(env) != game:
         raise InputError(f"{env} is no {game} environment.")
-    conditions = _conditions(env or game, settings, [agent, partner, hint], opponents or [])
+    if participant is not None and not (participant.strip() and participant.isprintable()):
+        raise InputError(f"--participant takes a name or a code, not {quoted(participant)}.")
+    partners = [partner] if isinstance(partner, str) else partner or []
+    if participant and HUMAN not in (agent, *partners, *(opponents or [])):
+        raise InputError("--participant names who plays, but --agent has taken that seat.")
+    has_hints = (hint or "").lower() != _NO_HINTS
+    ours = [agent, *partners, hint if has_hints else None]
+    conditions = _conditions(env or game, settings, ours, opponents or [])
     spec = conditions.spec()
     positions = None if deals is None else cycle(read_deals(deals, spec))
-    agents = _seats(spec, agent, partner, opponents or [_COMPANY])
-    adviser = _adviser(hint, spec, trust)
-    sitting = Sitting(conditions, agents, adviser, records, positions, seed, trust)
+    agents = _seats(spec, agent, next(iter(partners), None), opponents or [_COMPANY])
+    adviser = _adviser(hint, spec, trust) if has_hints else None
+    in_turn = partners if len(partners) > 1 else []
+    sitting = Sitting(
+        conditions, agents, adviser, records, positions, seed, trust, in_turn, participant
+    )
     serve(play_app(sitting), port, browser)
 
 
@@ -104,7 +124,7 @@ def _seats(spec: Spec, agent: str, partner: str | None, opponents: list[str]) ->
 
 
 def _adviser(hint: str | None, spec: Spec, trust: bool) -> Callable[[], Adviser]:
-    """A named one is loaded now, so that a mistake shows at once. The default waits for a hint."""
+    """A named one is loaded even if nobody will ask it, so that a mistake shows."""
     if hint is None:
         return partial(_best_adviser, spec)
     adviser = Adviser(hint, spec, trust)

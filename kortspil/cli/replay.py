@@ -1,27 +1,36 @@
 """`kortspil replay`."""
 
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from kortspil.agents.resolving import resolve
 from kortspil.cli.options import TrustOption
 from kortspil.cli.output import printable
 from kortspil.cli.play import BrowserOption, PortOption
 from kortspil.errors import InputError
 from kortspil.evaluation.outputs import output_files
-from kortspil.evaluation.records import Record, read_records
+from kortspil.evaluation.record_file import RecordFile, Shelf
+from kortspil.evaluation.records import Record
 from kortspil.table.ratings import Adviser
-from kortspil.table.replay_app import numbered, replay_app
-from kortspil.table.review import Review
+from kortspil.table.replay_app import replay_app, review_of
 from kortspil.table.server import serve
 
 
 def replay(
     file: Annotated[Path, Argument(help="Records, from kortspil play or evaluate --record.")],
-    game: Annotated[int, Option("--game", metavar="N", min=1, help="Which game of the file.")] = 1,
-    seat: Annotated[int, Option("--seat", metavar="N", help="Whose eyes to see it with.")] = 0,
+    game: Annotated[
+        int, Option("--game", metavar="N", min=1, help="Which game of the file, counted from 1.")
+    ] = 1,
+    seat: Annotated[
+        int | None,
+        Option(
+            "--seat",
+            metavar="N",
+            help="Whose eyes to see it with.  [default: the evaluated agent's, or 0]",
+        ),
+    ] = None,
     all_cards: Annotated[bool, Option("--all-cards", help="Show the hidden cards too.")] = False,
     agent: Annotated[
         str | None, Option("--agent", metavar="AGENT", help="Show how it rates each move.")
@@ -47,22 +56,21 @@ def replay(
     for path in filter(None, (gif, transcript)):
         if not path.parent.is_dir():
             raise InputError(f"There is no folder {path.parent} to write {path.name} in.")
-    writes_files = gif or transcript
-    records = list(islice(read_records(file), game if writes_files else None))
-    if not records:
+    records = RecordFile(file)
+    if not records.count_past(0):
         raise InputError(f"{file} holds no game.")
+    rater = resolve(agent, trust=trust) if agent else None
 
     def adviser_for(record: Record) -> Adviser | None:
-        return Adviser(agent, record.header.spec, trust) if agent else None
+        return Adviser(rater, record.header.spec) if rater else None
 
-    if not writes_files:
+    if not (gif or transcript):
         serve(replay_app(records, adviser_for, game, seat, all_cards), port, browser)
         return
     is_printed = str(transcript) == "-"
     outputs = {"--gif": gif, "--transcript": None if is_printed else transcript}
     with output_files(outputs, [file, agent]) as (gif_file, text_file):
-        record = numbered(records, game)
-        review = Review(record, seat, all_cards, adviser_for(record))
+        review = review_of(Shelf(records), game, seat, all_cards, adviser_for)
         if transcript:
             text = "".join(f"{printable(line)}\n" for line in review.transcript())
             if text_file:

@@ -39,7 +39,7 @@ class Identity(Settings):
 
 
 class Header(Settings):
-    """See docs/files.md."""
+    """See docs/records.md."""
 
     version: int = VERSION
     game: str

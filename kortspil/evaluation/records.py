@@ -1,4 +1,4 @@
-"""Game records: JSON Lines that replay exactly. See docs/files.md for the format."""
+"""Game records: JSON Lines that replay exactly. See docs/records.md for the format."""
 
 import json
 from collections.abc import Iterable, Iterator

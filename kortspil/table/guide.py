@@ -1,14 +1,17 @@
 """Puts a game into words and clicks, so that the page and the server need know no rules."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from pkgutil import resolve_name
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from kortspil.envs.drawing.shapes import Scene
 from kortspil.envs.games import Games
 
 View = TypeVar("View")
+ILLEGAL = "An illegal move"
 
 
 class Choice(NamedTuple):
@@ -19,7 +22,21 @@ class Choice(NamedTuple):
     words: str
     picks: tuple[str, ...] = ()  # What it moves or uses, to be clicked in any order.
     target: str | None = None
-    badge: str = ""  # Written on the target.
+    badge: str = ""  # Written on the target. With no picks, it is a key on a keypad.
+    load: tuple[str, ...] = ()  # What is dragged along with it.
+
+
+class Obstacle(NamedTuple):
+    """Why no legal move has these picks."""
+
+    picks: tuple[str, ...]
+    words: str
+
+
+class CardKey(NamedTuple):
+    name: str
+    scene: Scene
+    meaning: str
 
 
 class Line(NamedTuple):
@@ -48,7 +65,7 @@ class Guide(ABC, Generic[View]):
         return [self.choice(action) for action in np.flatnonzero(self.games.masks[0]).tolist()]
 
     def choice(self, action: int) -> Choice:
-        move = Choice(action, self.games.format_move(0, action), "An illegal move")
+        move = Choice(action, self.games.format_move(0, action), ILLEGAL)
         return self._explain(move) if self.games.masks[0, action] else move
 
     def opening(self, view: View) -> list[Line]:
@@ -58,6 +75,20 @@ class Guide(ABC, Generic[View]):
     def is_worth_a_pause(self, view: View) -> bool:
         """Whether the next move will be something to watch."""
         return True
+
+    def obstacles(self, view: View, choices: list[Choice]) -> Iterable[Obstacle]:
+        """Why the seat to move has no other choices than these."""
+        return ()
+
+    def purpose(self, action: int, next_action: Callable[[Games], int]) -> str:
+        """What a move is for, if it only leads up to another. `next_action` gets a game to come."""
+        return ""
+
+    def rules_in_short(self) -> Iterable[str]:
+        return ()
+
+    def card_key(self) -> Iterable[CardKey]:
+        return ()
 
     @abstractmethod
     def story(self, before: View, choice: Choice, after: View) -> list[Line]:
@@ -73,6 +104,13 @@ class Guide(ABC, Generic[View]):
 
 
 def guide_to(games: Games) -> Guide[object]:
-    game = games.spec.game
-    guide: Guide[object] = resolve_name(f"kortspil.table.{game}:{game.title()}Guide")(games)
-    return guide
+    return _guide_class(games.spec.game)(games)
+
+
+def seat_names(game: str) -> tuple[str, ...]:
+    return _guide_class(game).seat_names
+
+
+def _guide_class(game: str) -> type[Guide[object]]:
+    found: type[Guide[object]] = resolve_name(f"kortspil.table.{game}:{game.title()}Guide")
+    return found

@@ -1,6 +1,7 @@
 // What both pages do. The server sends the picture and the words; text is only ever set as text.
 
 const SLIDE_MS = 380;
+const RETRY_MS = [200, 800];
 
 export const byId = (id) => document.getElementById(id);
 export const spots = () => [...byId("picture").querySelectorAll("[data-spot]")];
@@ -13,14 +14,31 @@ export function element(tag, className, ...children) {
   return made;
 }
 
+// A failure carries the answer's `status`, or 0 if there was none.
 export async function request(path, body) {
   const post = { method: "POST", headers: { "Content-Type": "application/json" } };
   const response = await fetch(path, body && { ...post, body: JSON.stringify(body) }).catch(() => {
-    throw new Error("The server does not answer. Is kortspil still running?");
+    throw failure("The server does not answer. Is kortspil still running?", 0);
   });
-  const answer = await response.json().catch(() => ({ error: "The server failed." }));
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
+  const answer = await response.json().catch(() => null);
+  if (response.ok && answer) return answer;
+  throw answer?.error ? failure(answer.error, response.status) : failure("The server failed.", 0);
+}
+
+const failure = (message, status) => Object.assign(new Error(message), { status });
+
+// Asks again where no answer came. No move is played twice by that, since it names its state.
+export async function insist(path, body) {
+  let hasFailed = false;
+  for (const pause of [...RETRY_MS, null]) {
+    try {
+      return await request(path, body);
+    } catch (error) {
+      if (error.status || pause === null) throw Object.assign(error, { isRepeat: hasFailed });
+      hasFailed = true;
+      await new Promise((resume) => setTimeout(resume, pause));
+    }
+  }
 }
 
 export function showError(message) {
@@ -79,23 +97,33 @@ export function showBadges(badges) {
     spot.querySelector(".badge")?.replaceChildren(badges.get(spot.dataset.spot) ?? "");
 }
 
-// Lists moves, best first if there is an opinion. `makeRow` wraps one move's parts.
+export const ratingsTitle = ({ agent, scale }) => `${agent}’s move first, with ${scale}`;
+
+// Lists moves, the adviser's own first if there is an opinion.
+// `makeRow` wraps one move's parts.
 export function showChoices(choices, opinion, makeRow) {
   const ratings = opinion?.ratings ?? choices.map(({ action }) => ({ action }));
+  const isKeypad = !opinion && choices.length > 0 && choices.every(isKey);
   const rows = ratings.flatMap((rating) => {
     const choice = choices.find(({ action }) => action === rating.action);
     if (!choice) return [];
-    const parts = [element("span", "words", choice.words)];
+    const words = [choice.words, rating.purpose].filter(Boolean).join(", ");
+    const parts = [element("span", "words", isKeypad ? choice.badge : words)];
     if (opinion) parts.push(ratingOf(rating));
     const row = makeRow(choice, parts);
-    row.title = choice.notation;
+    if (isKeypad) row.ariaLabel = words;
+    row.dataset.action = choice.action;
     row.onpointerenter = row.onfocus = () => mark("previewed", spotsOf(choice));
     row.onpointerleave = row.onblur = () => mark("previewed", []);
     return [element("li", "", row)];
   });
   byId("choices").replaceChildren(...rows);
+  byId("choices").classList.toggle("rated", Boolean(opinion));
+  byId("choices").classList.toggle("keypad", isKeypad);
   byId("choices").scrollTop = 0;
 }
+
+const isKey = ({ picks, badge }) => !picks.length && badge;
 
 function ratingOf({ figure, share }) {
   const rating = element("span", "rating", figure);
@@ -112,20 +140,19 @@ export function showStory(story) {
   let kept = 0;
   while (kept < lines.length && lines[kept] === shownLines[kept]) kept += 1;
   while (list.children.length > kept) list.lastChild.remove();
-  for (const { words, notation, is_heading } of story.slice(kept)) {
-    const parts = [element("span", "words", words), element("code", "", notation)];
-    list.append(element("li", is_heading ? "heading" : "", ...parts));
-  }
+  for (const { words, is_heading } of story.slice(kept))
+    list.append(element("li", is_heading ? "heading" : "", element("span", "words", words)));
   shownLines = lines;
   return [...list.children];
 }
 
-// Calls `actions[key]`, unless the key is meant for a field or for the browser.
+// Calls `actions[key]`, unless the key is meant for a text field, a dialog or the browser.
 export function onKeys(actions) {
   document.addEventListener("keydown", (event) => {
     const action = actions[event.key.length === 1 ? event.key.toLowerCase() : event.key];
     const isTaken = event.ctrlKey || event.metaKey || event.altKey;
-    if (!action || isTaken || event.target.matches("input:not([type=checkbox]), select")) return;
+    const isTyped = event.target.matches("input:not([type=checkbox], [type=range])");
+    if (!action || isTaken || isTyped || document.querySelector("dialog[open]")) return;
     event.preventDefault();
     action();
   });

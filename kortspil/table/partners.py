@@ -1,10 +1,10 @@
 """Partners in words and clicks."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from kortspil.envs.partners.actions import FIRST_OUT
+from kortspil.envs.partners.actions import FIRST_OUT, FIRST_SIGN
 from kortspil.envs.partners.board import GOAL, HOME, SEATS, START, partner_of
 from kortspil.envs.partners.cards import CARD_NAMES
 from kortspil.envs.partners.games import PartnersGames
@@ -12,7 +12,10 @@ from kortspil.envs.partners.rules import play
 from kortspil.envs.partners.scene import card_spot, piece_spot, place_spot, seat_spot
 from kortspil.envs.partners.state import HISTORY, MID_SEVEN
 from kortspil.envs.partners.view import NAMES, Move, Piece, View
-from kortspil.table.guide import Choice, Guide, Line
+from kortspil.table import partners_help
+from kortspil.table.guide import ILLEGAL, CardKey, Choice, Guide, Line, Obstacle
+
+_TASKS = {"signs": "is choosing signs", "exchange": "is choosing a card to give"}
 
 
 class PartnersGuide(Guide[View]):
@@ -23,7 +26,7 @@ class PartnersGuide(Guide[View]):
         return [_heading(view), *_gifts(view)]
 
     def is_worth_a_pause(self, view: View) -> bool:
-        return view.phase != "exchange" or not any(view.has_chosen)
+        return view.phase != "signs" and (view.phase != "exchange" or not any(view.has_chosen))
 
     def story(self, before: View, choice: Choice, after: View) -> list[Line]:
         return [_move_line(before, choice), *_aftermath(before, after)]
@@ -33,13 +36,24 @@ class PartnersGuide(Guide[View]):
             return view.ending
         if is_asked:
             return _instructions(view)
-        task = "is choosing a card to give" if view.phase == "exchange" else "is to play"
-        status = f"{NAMES[view.turn]} {task}."
+        status = f"{NAMES[view.turn]} {_TASKS.get(view.phase, 'is to play')}."
         if view.has_folded(view.seat):
             status += f" {NAMES[view.seat]} could use no card, and sits out the rest of this deal."
         return status
 
+    def obstacles(self, view: View, choices: list[Choice]) -> Iterable[Obstacle]:
+        return partners_help.Obstacles(view, self.games.states[0]["board"]).beside(choices)
+
+    def rules_in_short(self) -> Iterable[str]:
+        return partners_help.rules_in_short(self.games.spec.rules)
+
+    def card_key(self) -> Iterable[CardKey]:
+        return partners_help.card_key(self.games.spec.rules)
+
     def _explain(self, move: Choice) -> Choice:
+        if move.action >= FIRST_SIGN:
+            sign = move.action - FIRST_SIGN
+            return move._replace(words=f"Show sign {sign}", badge=str(sign))
         if move.action < FIRST_OUT:
             card, partner = CARD_NAMES[move.action], partner_of(self.turn)
             words = f"Give {card} to {NAMES[partner]}"
@@ -77,8 +91,11 @@ class PartnersGuide(Guide[View]):
 
 def _instructions(view: View) -> str:
     partner = NAMES[partner_of(view.seat)]
+    news = "Your last hand had no move, and was folded. " * view.last_folded(view.seat)
+    if view.phase == "signs":
+        left = view.signs_left[view.seat]
+        return f"{news}Show {partner} a sign from the list ({left} to go). Only {partner} sees it."
     if view.phase == "exchange":
-        news = "Your last hand had no move, and was folded. " * view.last_folded(view.seat)
         return f"{news}Give your partner a card: pick it, then {partner}’s place at the table."
     if view.phase == "seven":
         return (
@@ -97,8 +114,12 @@ def _instructions(view: View) -> str:
 
 def _move_line(before: View, choice: Choice) -> Line:
     name = NAMES[before.turn]
-    if not choice.picks:
+    if choice.words == ILLEGAL:
         return Line(f"{name} tries an illegal move")
+    if before.phase == "signs":
+        if before.turn == before.seat or before.shows_all_cards:
+            return Line(f"{name} shows {choice.notation}", choice.notation)
+        return Line(f"{name} chooses a sign")
     if before.phase != "exchange":
         verb = "goes on with" if before.phase == "seven" else "plays"
         return Line(f"{name} {verb} {choice.words}", choice.notation)
@@ -111,7 +132,11 @@ def _move_line(before: View, choice: Choice) -> Line:
 def _aftermath(before: View, after: View) -> Iterator[Line]:
     """What needs no decision: the gifts changing hands, folds, new deals and the end."""
     is_same_deal = after.deals == before.deals
-    if before.phase == "exchange" and is_same_deal:
+    partner = partner_of(after.seat)
+    if before.phase == "signs" != after.phase and is_same_deal and after.signs[partner]:
+        signs = ", ".join(map(str, after.signs[partner]))
+        yield Line(f"{NAMES[after.seat]} sees {NAMES[partner]}’s signs: {signs}")
+    if before.phase in ("signs", "exchange") and is_same_deal:
         yield from _gifts(after)
     news = after.history[: after.move_count - before.move_count]
     seats = [move.seat for move in reversed(news) if move.card is None]

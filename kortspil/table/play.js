@@ -1,11 +1,13 @@
-// The table. Each legal move comes with the spots that make it, and clicks narrow the moves down.
+// The table. Each legal move comes with the spots that make it, and picks narrow the moves down.
 
+import { connect } from "./connection.js";
 import {
   byId,
   element,
+  insist,
   mark,
   onKeys,
-  request,
+  ratingsTitle,
   showBadges,
   showChoices,
   showError,
@@ -14,42 +16,33 @@ import {
   spots,
   spotsOf,
 } from "./page.js";
+import { isDouble, onDrag, spotsAt } from "./pointer.js";
 
 const BRIEF_PAUSE = 0.2; // As a share of the pace, before a move that shows nothing.
+const PAUSED = "paused";
 
 let state = null;
 let opinion = null;
 let picked = [];
 let timer = null;
-let queue = Promise.resolve();
 let usesKeys = false;
+let lastPace = byId("pace").value;
+let hasClickPlayed = false;
 
+const send = connect({ show, resume: scheduleAgent });
 const matching = (ids) =>
   state.choices.filter((choice) => ids.every((id) => spotsOf(choice).includes(id)));
 const openSpots = () => [...byId("picture").querySelectorAll("[tabindex]")];
+const obstacleTo = (ids) =>
+  state.obstacles.find(
+    ({ picks }) => picks.length === ids.length && ids.every((id) => picks.includes(id)),
+  );
+const advance = () => send("advance", {}, { isRoutine: true });
 
-// Requests go one at a time. One that was made for an earlier state is dropped, unless it `keeps`.
-function send(command, body = {}, { then = show, keeps = false } = {}) {
-  const asked = state;
-  queue = queue.then(async () => {
-    if (state !== asked && !keeps) return;
-    clearTimeout(timer);
-    document.body.ariaBusy = "true";
-    try {
-      then(await request(`api/${command}`, { version: state.version, ...body }));
-      showError("");
-    } catch (error) {
-      showError(error.message);
-      await request("api/state").then(
-        (now) => now.version === state.version || show(now),
-        () => {},
-      );
-    }
-    document.body.ariaBusy = "false";
-  });
+function play(choice) {
+  hasClickPlayed = true;
+  send("move", { action: choice.action });
 }
-
-const play = (choice) => send("move", { action: choice.action });
 
 function show(next) {
   const focusedSpot = document.activeElement.dataset?.spot;
@@ -57,12 +50,17 @@ function show(next) {
   [state, opinion, picked] = [next, null, []];
   showTable(state);
   showStory(state.story);
-  byId("story").scrollTop = byId("story").scrollHeight;
-  byId("hint").disabled = !state.choices.length;
+  byId("status").classList.toggle("ending", state.is_over);
+  byId("again").hidden = !state.is_over;
+  byId("choices-title").hidden = byId("choices").hidden = state.is_over;
+  byId("hint").hidden = byId("hint-key").hidden = !state.has_hints;
+  byId("hint").disabled = !state.has_hints || !state.choices.length;
   byId("undo").hidden = byId("undo-key").hidden = !state.has_undo;
   byId("undo").disabled = !state.can_undo;
-  byId("pacing").hidden = !state.has_agents;
+  byId("pacing").hidden = byId("pace-keys").hidden = !state.has_agents;
+  byId("step").disabled = !state.waits_for_agent;
   showOffer();
+  byId("story").scrollTop = byId("story").scrollHeight;
   if (usesKeys && hadFocus) {
     const open = openSpots();
     (open.find((spot) => spot.dataset.spot === focusedSpot) ?? open[0])?.focus({
@@ -72,7 +70,7 @@ function show(next) {
   scheduleAgent();
 }
 
-function showOffer() {
+function showOffer(obstacle) {
   const choices = matching(picked);
   const badges = new Map();
   for (const { target, badge } of choices)
@@ -80,12 +78,14 @@ function showOffer() {
   // Targets that would be ambiguous wait until all else has been picked.
   const isAllPicked = choices.every((choice) => choice.picks.every((id) => picked.includes(id)));
   const isClear = picked.length && (isAllPicked || ![...badges.values()].includes("?"));
-  const targets = isClear ? [...badges.keys()] : [];
+  const placed = choices.filter((choice) => picked.includes(choice.picks.at(-1)));
+  const targets = isClear ? [...badges.keys()] : placed.map((choice) => choice.target);
   const open = [...choices.flatMap((choice) => choice.picks), ...targets];
   const reachable = [...state.choices.flatMap((choice) => choice.picks), ...targets];
   mark("open", open);
   mark("picked", picked);
   mark("previewed", []);
+  mark("explained", state.obstacles.flatMap(({ picks }) => picks));
   byId("picture").classList.toggle("narrowed", picked.length > 0);
   for (const spot of spots()) {
     const id = spot.dataset.spot;
@@ -96,30 +96,52 @@ function showOffer() {
     }
   }
   showBadges(badges);
+  byId("status").textContent = obstacle?.words ?? state.status;
+  byId("status").classList.toggle("obstacle", Boolean(obstacle));
   const title = picked.length && choices.length > 1 ? "Which of these moves?" : "Your moves";
-  byId("choices-title").textContent = opinion ? `How ${opinion.agent} rates your moves` : title;
+  byId("choices-title").textContent = opinion ? ratingsTitle(opinion) : title;
   showChoices(choices, opinion, (choice, parts) => {
     const button = element("button", "choice", ...parts);
-    button.onclick = () => play(choice);
+    button.onclick = (event) => isDouble(event) || play(choice);
     return button;
   });
 }
 
-function pick(id, isDoubleClick) {
+// Adds a spot to what is picked, or else begins anew with it. Says why, if it did not fit.
+function add(id) {
+  const tries = [[...picked, id], [id]];
+  const fitting = tries.find((ids) => matching(ids).length);
+  picked = fitting ?? [];
+  return fitting === tries[0] ? null : tries.map(obstacleTo).find(Boolean);
+}
+
+// A pick that `isFinal` plays the move, if just one is left.
+function pick(id, isFinal) {
   const wasPicked = picked.includes(id);
-  if (!wasPicked) picked = [[...picked, id], [id]].find((ids) => matching(ids).length) ?? [];
+  const obstacle = wasPicked ? null : add(id);
   const choices = matching(picked);
   const [only] = choices.length === 1 && picked.length ? choices : [];
   if (only) {
     const isWhole = spotsOf(only).every((each) => picked.includes(each));
-    if (isWhole || picked.includes(only.target) || (wasPicked && isDoubleClick)) return play(only);
+    if (isWhole || picked.includes(only.target) || isFinal) return play(only);
   }
-  if (wasPicked && !isDoubleClick) picked = picked.filter((each) => each !== id);
-  showOffer();
+  if (wasPicked && !isFinal) picked = picked.filter((each) => each !== id);
+  showOffer(obstacle);
   if (usesKeys && !wasPicked) {
     const next = (kind) => byId("picture").querySelector(`.${kind}.open:not(.picked)`);
     (next("thing") ?? next("target") ?? byId("choices").querySelector("button"))?.focus();
   }
+}
+
+// Where a target lies on a thing, it is the target that is meant once its mover has been picked.
+function meantAt(point) {
+  const here = spotsAt(point);
+  const target = here.find((spot) => spot.matches(".target.open"))?.dataset.spot;
+  const things = here.filter((spot) => spot.matches(".thing"));
+  const isOffered = (choice) => choice.target === target && picked.includes(choice.picks.at(-1));
+  const hasRival = things.some((spot) => spot.matches(".open:not(.picked)"));
+  if (target && (!hasRival || matching(picked).some(isOffered))) return target;
+  return things[0]?.dataset.spot;
 }
 
 function letGo() {
@@ -135,30 +157,60 @@ function moveFocus(by) {
 
 function scheduleAgent() {
   clearTimeout(timer);
-  if (!state.waits_for_agent || byId("pace").value === "paused") return;
-  const pause = byId("pace").value * (state.is_worth_a_pause ? 1 : BRIEF_PAUSE);
-  timer = setTimeout(() => send("advance"), pause);
+  if (!state?.waits_for_agent || byId("pace").value === PAUSED) return;
+  timer = setTimeout(advance, byId("pace").value * (state.is_worth_a_pause ? 1 : BRIEF_PAUSE));
+}
+
+function setPace(pace) {
+  sessionStorage.pace = byId("pace").value = pace;
+  if (pace !== PAUSED) lastPace = pace;
+  byId("pause").textContent = pace === PAUSED ? "Go on" : "Pause";
+  scheduleAgent();
 }
 
 function showHint(answer) {
   [opinion, picked] = [answer, []];
   showOffer();
-  mark(
-    "previewed",
-    spotsOf(state.choices.find(({ action }) => action === answer.ratings[0].action)),
-  );
+  const top = state.choices.find(({ action }) => action === answer.ratings[0].action);
+  mark("previewed", spotsOf(top));
 }
 
+function showRules({ rules, cards }) {
+  byId("rule-list").replaceChildren(...rules.map((rule) => element("li", "", rule)));
+  const keys = cards.map(({ name, picture, meaning }) => {
+    const src = `data:image/svg+xml,${encodeURIComponent(picture)}`;
+    return element("li", "", Object.assign(new Image(), { src, alt: name }), meaning);
+  });
+  byId("card-key").replaceChildren(...keys);
+  byId("rules").showModal();
+}
+
+const liftableAt = (point) =>
+  spotsAt(point).find((spot) => {
+    const choices = spot.matches(".thing") ? matching([spot.dataset.spot]) : [];
+    return choices.some((choice) => spotsOf(choice).length > 1);
+  });
+
+onDrag({
+  canLift: liftableAt,
+  lift(point) {
+    const spot = liftableAt(point);
+    if (!spot) return [];
+    const id = spot.dataset.spot;
+    if (!picked.includes(id)) add(id);
+    showOffer();
+    const [{ load }] = matching([id]);
+    return [spot, ...spots().filter((each) => load.includes(each.dataset.spot))];
+  },
+  drop: (spot) => spot && pick(spot.dataset.spot, true),
+});
 byId("picture").onclick = (event) => {
-  // Something that can still be picked counts before a target that lies over it.
-  const under = document
-    .elementsFromPoint(event.x, event.y)
-    .map((each) => each.closest("[data-spot]"));
-  const top = event.target.closest("[data-spot]");
-  const thing =
-    top?.matches(".target") && under.find((each) => each?.matches(".thing.open:not(.picked)"));
-  const spot = thing || top;
-  if (spot) pick(spot.dataset.spot, event.detail === 2);
+  // What cannot be undone is not done twice by one double click.
+  if (isDouble(event) && hasClickPlayed && !state.has_undo) return;
+  hasClickPlayed = false;
+  // A click from a screen reader has no place.
+  const id = event.detail ? meantAt(event) : event.target.closest("[data-spot]")?.dataset.spot;
+  if (id) pick(id, isDouble(event) && picked.includes(id));
   else letGo();
 };
 byId("picture").onkeydown = (event) => {
@@ -166,17 +218,24 @@ byId("picture").onkeydown = (event) => {
   event.preventDefault();
   pick(event.target.dataset.spot, false);
 };
-byId("hint").onclick = () => send("hint", {}, { then: showHint });
+byId("hint").onclick = () => send("hint", {}, { then: showHint, isRoutine: true });
 byId("undo").onclick = () => send("undo");
 byId("deal").onsubmit = (event) => {
   event.preventDefault();
+  if (state.is_under_way && !confirm("Give up this game, and start a new one?")) return;
+  document.activeElement.blur();
   send("deal", { seed: byId("seed").value }, { keeps: true });
+  scrollTo(0, 0);
 };
-byId("pace").value = sessionStorage.pace ?? byId("pace").value;
-byId("pace").onchange = () => {
-  sessionStorage.pace = byId("pace").value;
-  scheduleAgent();
+byId("again").onclick = (event) => isDouble(event) || send("deal");
+byId("pace").onchange = () => setPace(byId("pace").value);
+byId("pause").onclick = () => setPace(byId("pace").value === PAUSED ? lastPace : PAUSED);
+byId("step").onclick = () => {
+  setPace(PAUSED);
+  advance();
 };
+byId("show-rules").onclick = () =>
+  insist("api/rules").then(showRules, (error) => showError(error.message));
 addEventListener("keydown", () => (usesKeys = true), { capture: true });
 addEventListener("pointerdown", () => (usesKeys = false), { capture: true });
 onKeys({
@@ -185,6 +244,7 @@ onKeys({
   Escape: letGo,
   h: () => byId("hint").click(),
   u: () => byId("undo").click(),
+  p: () => byId("pause").click(),
+  s: () => byId("step").click(),
 });
-
-request("api/state").then(show, (error) => showError(error.message));
+setPace(sessionStorage.pace ?? lastPace);

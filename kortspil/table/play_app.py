@@ -51,6 +51,15 @@ def play_app(sitting: Sitting) -> FastAPI:
         with lock:
             return sitting.state()
 
+    @app.get("/version")
+    def version() -> Any:
+        """Lets a page notice cheaply that another has moved. It waits for no agent."""
+        return {"version": sitting.version}
+
+    @app.get("/api/rules")
+    def rules() -> Any:
+        return sitting.rules()
+
     @app.post("/api/move")
     def move(request: _Move) -> Any:
         with current(request):

@@ -1,68 +1,157 @@
-"""How an agent rates the moves of the seat that is to move."""
+"""Asks an agent what it would play. It is seated as if it played, and sees no more than then."""
 
-import math
-from typing import Any, NamedTuple
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any
 
 import numpy as np
 
-from kortspil import agents
-from kortspil.agents.arena import AgentError
-from kortspil.agents.naming import parse_agent
+from kortspil.agents.afterstate import AfterstateAgent
+from kortspil.agents.protocol import BatchAgent, Player
+from kortspil.agents.resolving import ResolvedAgent, resolve
+from kortspil.agents.seating import (
+    LineError,
+    actions_from,
+    begin_games,
+    instance_in,
+    is_ours,
+    seat_seeds,
+    seated,
+)
+from kortspil.envs.arrays import Array, Bytes
 from kortspil.envs.games import Games
 from kortspil.envs.spec import Spec
-
-
-class Rating(NamedTuple):
-    action: int
-    score: float | None  # None where the agent gives no finite number.
-    share: float  # From 0 for the worst of these moves to 1 for the best.
-
-    @property
-    def figure(self) -> str:
-        return "–" if self.score is None else f"{self.score:.4g}"
+from kortspil.errors import AgentError
+from kortspil.evaluation.records import Record
+from kortspil.table.guide import guide_to
+from kortspil.table.opinions import Opinion, opinion_from
+from kortspil.table.opinions import Rating as Rating
 
 
 class Adviser:
-    """An agent that is asked for its opinion. Like any other, it sees an observation and a mask."""
+    """An agent that is asked for its opinion."""
 
-    def __init__(self, agent: str, spec: Spec, trust: bool = False) -> None:
-        self.label = parse_agent(agent).label
-        self._agent = agents.load(agent, spec, seed=0, trust=trust)
+    def __init__(self, agent: str | ResolvedAgent, spec: Spec, trust: bool = False) -> None:
+        self.agent = resolve(agent, trust=trust)
+        self.label = self.agent.label
+        self.agent.build(spec, 0)  # So that rules which it cannot play are refused now.
 
     def rate(self, games: Games) -> list[Rating]:
-        """The legal moves, best first."""
-        (observation,), (mask,) = games.observe(games.rows)
-        legal = np.flatnonzero(mask).tolist()
-        try:
-            scores = np.asarray(self._scores(observation, mask), float).reshape(mask.shape).tolist()
-        except Exception as error:
-            problem = f"{type(error).__name__}: {error}"
-            raise AgentError(f"Agent {self.label!r} could not rate the moves. {problem}") from error
-        finite = {action: scores[action] for action in legal if math.isfinite(scores[action])}
-        low, high = min(finite.values(), default=0), max(finite.values(), default=0)
-        rated = [
-            Rating(action, score, (score - low) / (high - low) if high > low else 1)
-            for action, score in sorted(finite.items(), key=lambda pair: -pair[1])
-        ]
-        return rated + [Rating(action, None, 0) for action in legal if action not in finite]
+        """The legal moves, its own first, as if the game began here. See also `Counsel`."""
+        return Counsel(self, games).opinion().ratings
 
     def opinion(self, games: Games) -> dict[str, Any]:
         """The same as a page shows it."""
-        ratings = [
-            {"action": each.action, "figure": each.figure, "share": each.share}
-            for each in self.rate(games)
-        ]
-        return {"agent": self.label, "ratings": ratings}
+        return Counsel(self, games).opinion().as_shown()
 
-    def _scores(self, observation: Any, mask: Any) -> Any:
-        """An agent without `scores` gives 1 to the move that it would make."""
-        if hasattr(self._agent, "scores"):
-            return self._agent.scores(observation, mask)
-        if hasattr(self._agent, "act"):
-            if hasattr(self._agent, "reset"):
-                self._agent.reset()
-            action = self._agent.act(observation, mask)
-        else:
-            first = np.zeros(1, np.int64), np.ones(1, bool)
-            (action,) = self._agent.act_batch(observation[None], mask[None], *first)
-        return np.arange(len(mask)) == action
+
+class Counsel:
+    """An adviser's way through one game, of which it keeps a copy.
+
+    Each seat that it advises has an instance of its own, which meets every decision of that seat.
+    With the seed that an agent played under, it therefore repeats that agent's moves.
+    """
+
+    def __init__(
+        self,
+        adviser: Adviser,
+        games: Games,
+        seeds: dict[int, int] | None = None,
+        earlier: Iterable[Record] = (),
+    ) -> None:
+        """`seeds` has one for each seat to advise. `earlier` are the games of the series so far."""
+        self._adviser = adviser
+        seeds = {int(games.turns[0]): 0} if seeds is None else seeds
+        with self._blaming():
+            self._players = {
+                seat: seated(adviser.agent, games.spec, seed) for seat, seed in seeds.items()
+            }
+        is_new_series = True
+        for record in earlier:
+            self._begin(record.header.start(), is_new_series)
+            self.play(record.actions)
+            is_new_series = False
+        self._begin(games.copy_of(games.rows), is_new_series)
+
+    def opinion(self) -> Opinion:
+        """Of the present position, in which one of its seats is to move."""
+        if self._opinion is None:
+            games, seat = self._games, int(self._games.turns[0])
+            (observation,), (mask,) = games.observe(games.rows)
+            with self._blaming():
+                agent = instance_in(self._players[seat], seat)
+                scores = _scores(agent, seat, observation, mask, seat in self._unstarted)
+                choice = self._choose(seat)
+                scale = getattr(agent, "score_scale", None)
+                opinion = opinion_from(self._adviser.label, mask, choice, scores, scale)
+            self._opinion = opinion._replace(purpose=self._purpose(seat, opinion.ratings[0].action))
+        return self._opinion
+
+    def play(self, actions: Sequence[int]) -> None:
+        """Goes on with the moves that were really made."""
+        for action in actions:
+            seat = int(self._games.turns[0])
+            if seat in self._players and self._opinion is None and self._may_remember(seat):
+                with self._blaming():
+                    self._choose(seat)
+            self._games.step(self._games.rows, np.array([action]))
+            self.played.append(action)
+            self._opinion = None
+
+    def _begin(self, games: Games, is_new_series: bool) -> None:
+        self._games, self._unstarted = games, set(self._players)
+        self._opinion: Opinion | None = None
+        self.played: list[int] = []
+        seeds = seat_seeds(games, games.rows)[0]
+        with self._blaming():
+            for seat, player in self._players.items():
+                begin_games(player, np.array([seat]), seeds[[seat]], np.array([is_new_series]))
+
+    def _may_remember(self, seat: int) -> bool:
+        """Our searching agents do not, which spares a late hint a search for every earlier move."""
+        player = self._players[seat]
+        return not (is_ours(player) and isinstance(player, AfterstateAgent))
+
+    def _choose(self, seat: int) -> int:
+        action = _choice_of(self._players[seat], self._games, seat in self._unstarted)
+        self._unstarted.discard(seat)
+        return action
+
+    def _purpose(self, seat: int, action: int) -> str:
+        """A copy of the agent plays on, so that the agent itself meets only the real game."""
+        twin: Callable[[], Player] = cache(lambda: copy.deepcopy(self._players[seat]))
+        with suppress(Exception):  # It need not let itself be copied.
+            return guide_to(self._games).purpose(action, lambda games: _choice_of(twin(), games))
+        return ""
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cause = error.__cause__ if isinstance(error, LineError) else error
+            problem = f"could not rate the moves. {type(cause).__name__}: {cause}"
+            raise AgentError(f"Agent {self._adviser.label!r} {problem}") from error
+
+
+def _choice_of(player: Player, games: Games, is_first: bool = False) -> int:
+    rows, starts = games.turns.astype(np.int64), np.array([is_first])
+    return int(actions_from(player.act_batch(*games.observe(games.rows), rows, starts), 1)[0])
+
+
+def _scores(agent: Any, seat: int, observation: Bytes, mask: Bytes, is_first: bool) -> Array | None:
+    """`None` if it has none, as for signs that it knows nothing of."""
+    if not hasattr(agent, "scores"):
+        return None
+    if not is_ours(agent):  # Its `scores` may change its memory or draw from its generator.
+        with suppress(Exception):
+            agent = copy.deepcopy(agent)
+    if isinstance(agent, BatchAgent):
+        agent.own_row = seat
+        if not mask[: agent.spec.action_count].any():
+            return None
+    if is_first and hasattr(agent, "reset"):
+        agent.reset()
+    return np.asarray(agent.scores(observation.copy(), mask.copy()), float).reshape(mask.shape)

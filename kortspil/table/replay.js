@@ -1,11 +1,13 @@
 // A recorded game. The address after # says which game, step and seat, so a reload keeps them.
 
+import { followAnalysis, nextDisagreement, showAnalysis } from "./analysis.js";
 import {
   byId,
   element,
+  insist,
   mark,
   onKeys,
-  request,
+  ratingsTitle,
   showBadges,
   showChoices,
   showError,
@@ -22,16 +24,17 @@ let isLoading = false;
 let isRunning = false;
 let timer = null;
 
-// While one answer is awaited, only the latest wish is kept.
+// While one answer is awaited, only the latest wish is kept. What is null is the server's choice.
 async function go(changes) {
   wanted = { ...wanted, ...changes };
   if (isLoading) return;
   const asked = wanted;
+  const query = new URLSearchParams(Object.entries(asked).filter(([, value]) => value !== null));
   isLoading = true;
   document.body.ariaBusy = "true";
   try {
-    show(await request(`api/state?${new URLSearchParams(asked)}`));
-    showError("");
+    show(await insist(`api/state?${query}`));
+    showError(state.error ?? "");
   } catch (error) {
     showError(error.message);
     run(false);
@@ -43,35 +46,38 @@ async function go(changes) {
   else wanted = state?.place ?? {};
 }
 
-function goToStep(step) {
-  go({ step: Math.max(0, Math.min(step, state.steps)) });
-}
+const goToStep = (step) => go({ step: Math.max(0, Math.min(step, state.steps)) });
+const goToGame = (game) => go({ game, step: 0, seat: null });
 
 function show(next) {
   state = next;
   const { place } = state;
   history.replaceState(null, "", `#${new URLSearchParams(place)}`);
   showTable(state);
+  byId("status").textContent = `${state.caption} ${state.status}`;
   byId("step").max = state.steps;
   byId("step").value = wanted.step ?? place.step;
   byId("count").value = `${place.step} of ${state.steps}`;
-  byId("game").max = state.games;
-  byId("game").value = place.game;
-  byId("games").textContent = `of ${state.games}`;
+  if (document.activeElement !== byId("game")) byId("game").value = place.game;
+  byId("game").max = state.is_counted ? state.games : "";
+  byId("games").textContent = `of ${state.games}${state.is_counted ? "" : "+"}`;
   byId("seating").hidden = state.players.length === 1;
   byId("seat").replaceChildren(...state.players.map(([name], seat) => new Option(name, seat)));
   byId("seat").value = place.seat;
   byId("all-cards").checked = place.all_cards;
+  byId("differ").hidden = byId("differ-key").hidden = byId("rating").hidden = !state.has_adviser;
   showOffer();
   showProgress();
+  if (state.has_adviser) {
+    followAnalysis(state);
+    showAnalysis();
+  }
   run(isRunning && place.step < state.steps);
 }
 
 function showOffer() {
   const { choices, opinion, played } = state;
-  byId("choices-title").textContent = opinion
-    ? `How ${opinion.agent} rates the next move`
-    : "Next move";
+  byId("choices-title").textContent = opinion ? ratingsTitle(opinion) : "Next move";
   showChoices(choices, opinion, (choice, parts) => {
     if (choice.action !== played) return element("div", "choice", ...parts);
     mark("picked", spotsOf(choice));
@@ -92,6 +98,27 @@ function showProgress() {
   byId("story").scrollTop = (latest?.offsetTop ?? 0) - byId("story").clientHeight / 2;
 }
 
+async function showList(around) {
+  const page = await insist(`api/games?game=${around}`).catch((error) => showError(error.message));
+  if (!page) return;
+  const rows = page.games.map(({ game, csv_game, deal, seat, result, moves }) => {
+    const cells = [element("button", "", game), csv_game, deal, seat, result, moves];
+    const row = element("tr", "", ...cells.map((cell) => element("td", "", cell ?? "–")));
+    row.ariaCurrent = game === state.place.game;
+    row.onclick = () => {
+      byId("list").close();
+      goToGame(game);
+    };
+    return row;
+  });
+  byId("listed").replaceChildren(...rows);
+  for (const way of ["earlier", "later"]) {
+    byId(way).disabled = page[way] === null;
+    byId(way).onclick = () => showList(page[way]);
+  }
+  if (!byId("list").open) byId("list").showModal();
+}
+
 function run(shouldRun) {
   isRunning = shouldRun;
   byId("run").textContent = isRunning ? "Pause" : "Play";
@@ -105,8 +132,20 @@ const back = () => goToStep(Number(wanted.step) - 1);
 byId("next").onclick = forward;
 byId("back").onclick = back;
 byId("run").onclick = () => run(!isRunning);
+byId("differ").onclick = async () => {
+  const step = await nextDisagreement(Number(wanted.step));
+  if (step !== undefined) goToStep(step);
+};
+byId("curve").onclick = (event) => {
+  const { x, width } = byId("curve").getBoundingClientRect();
+  goToStep(Math.round(((event.x - x) / width) * state.steps));
+};
 byId("step").oninput = () => goToStep(byId("step").valueAsNumber);
-byId("game").onchange = () => go({ game: byId("game").value, step: 0, seat: 0 });
+byId("show-list").onclick = () => showList(state.place.game);
+byId("game").onchange = () => {
+  byId("game").blur(); // So that the keys step again.
+  goToGame(byId("game").value);
+};
 byId("seat").onchange = () => go({ seat: byId("seat").value });
 byId("all-cards").onchange = () => go({ all_cards: byId("all-cards").checked });
 onKeys({
@@ -114,6 +153,8 @@ onKeys({
   ArrowRight: forward,
   Home: () => goToStep(0),
   End: () => goToStep(state.steps),
+  d: () => state.has_adviser && byId("differ").click(),
+  l: () => byId("show-list").click(),
 });
 
 go({});

@@ -1,7 +1,7 @@
 """A recorded game as one seat saw it: step by step for a page, as a GIF, or as a transcript."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -12,9 +12,11 @@ from kortspil.envs.drawing import pixels, svg
 from kortspil.envs.games import Games
 from kortspil.envs.outcomes import LIVE
 from kortspil.envs.rendering import Look
-from kortspil.errors import InputError
-from kortspil.evaluation.records import Record
-from kortspil.table.guide import Line, guide_to
+from kortspil.errors import AgentError, InputError
+from kortspil.evaluation.records import Record, result_for
+from kortspil.table.analysis import Analysis
+from kortspil.table.guide import Line, guide_to, seat_names
+from kortspil.table.opinions import Opinion
 from kortspil.table.ratings import Adviser
 
 _FRAME_MS, _LAST_FRAME_MS = 700, 3000
@@ -26,13 +28,28 @@ _MOST_RATINGS = 5  # In a transcript, besides the move that was played.
 
 class Review:
     def __init__(
-        self, record: Record, seat: int, all_cards: bool, adviser: Adviser | None = None
+        self,
+        record: Record,
+        seat: int,
+        all_cards: bool,
+        adviser: Adviser | None = None,
+        number: int = 1,
+        evaluated_seat: int = 0,
+        earlier: Sequence[Record] = (),
     ) -> None:
-        if not 0 <= seat < (seats := len(record.header.agents)):
+        """`number` is the game's in its file, and `earlier` the games of its series before it."""
+        owners = record.header.spec.owners
+        if not 0 <= seat < (seats := len(owners)):
             known = f"seats 0 to {seats - 1}" if seats > 1 else "only seat 0"
             raise InputError(f"There is no seat {seat}: this game has {known}.")
-        self._record, self._adviser = record, adviser
+        self._record, self._number = record, number
         self._seat, self._all_cards = seat, all_cards
+        self._own_seats = [each for each in range(seats) if owners[each] == owners[seat]]
+        # Another player's legal moves would give their hand away.
+        self._open_seats = range(seats) if all_cards else self._own_seats
+        self._analysis = adviser and Analysis(
+            record, adviser, self._open_seats, evaluated_seat, earlier
+        )
         self._stories = list(self._tell())
 
     def state(self, step: int) -> dict[str, Any]:
@@ -43,8 +60,13 @@ class Review:
         games = next(islice(self._record.replay(), step, None))
         look, guide = self._look(games), guide_to(games)
         choices = guide.choices() if self._sees_choices(games) else []
+        try:
+            opinion, problem = self._opinion(games, step), None
+        except AgentError as error:  # The game can still be seen.
+            opinion, problem = None, str(error)
         return {
             "title": header.game.title(),
+            "caption": self._caption(),
             "about": self._about(),
             "players": list(zip(guide.seat_names, header.agents, strict=True)),
             "steps": len(actions),
@@ -52,13 +74,22 @@ class Review:
             "status": guide.status(look.view, is_asked=False),
             "choices": [choice._asdict() for choice in choices],
             "played": actions[step] if choices and step < len(actions) else None,
-            "opinion": self._adviser.opinion(games) if self._adviser and choices else None,
+            "has_adviser": self._analysis is not None,
+            "opinion": opinion and opinion.as_shown(),
+            "error": problem,
             "story": [
                 line._asdict() | {"step": number}
                 for number, story in enumerate(self._stories)
                 for line in story
             ],
         }
+
+    def analyse(self, seconds: float) -> dict[str, Any]:
+        """Lets the adviser go on through the game for a while, and tells what it has found."""
+        if self._analysis is None:
+            raise InputError("No agent rates this game: name one with --agent.")
+        self._analysis.work(seconds)
+        return self._analysis.summary(self._own_seats)
 
     def gif(self) -> bytes:
         """All frames share one palette, so that each stores only what has changed."""
@@ -81,20 +112,34 @@ class Review:
         for step, games in enumerate(self._record.replay()):
             if step == 0:
                 seats = zip(guide_to(games).seat_names, self._record.header.agents, strict=True)
-                yield from (self._about(), ", ".join(map(": ".join, seats)), "")
+                yield from (self._caption(), self._about(), ", ".join(map(": ".join, seats)), "")
                 yield from (self._look(games).text(), "")
                 yield from _numbered(0, self._stories[0])
             if step == len(actions):
                 yield from ("", self._look(games).text())
             else:
                 move, *results = _numbered(step + 1, self._stories[step + 1])
-                yield from (move, *self._ratings(games, actions[step]), *results)
+                yield from (move, *self._ratings(games, step), *results)
+
+    def _caption(self) -> str:
+        header = self._record.header
+        in_csv = "" if header.csv_game is None else f"CSV game {header.csv_game}, "
+        origin = f" ({in_csv}deal {header.deal})" if header.is_of_evaluation else ""
+        return f"Game {self._number}{origin}: {self._result()}."
+
+    def _result(self) -> str:
+        """The watched team's."""
+        header, result = self._record.header, result_for(self._seat, self._record.result)
+        if len(header.agents) == 1 or result not in ("won", "lost"):
+            return result or "unfinished"
+        return f"{seat_names(header.game)[self._seat]}’s team {result}"
 
     def _about(self) -> str:
         header = self._record.header
-        deal = f"{header.stream} game {header.deal} under seed {header.seed}"
-        result = self._record.result or "unfinished"
-        return f"{header.env}, {'a given position' if header.position else deal}: {result}"
+        deal = f"{header.stream} deal {header.deal} under seed {header.seed}"
+        who = f", played by {header.participant}" if header.participant else ""
+        deal = "a given position" if header.position else deal
+        return f"{header.env}, {deal}{who}: {self._result()}"
 
     def _look(self, games: Games) -> Look:
         return Look(games, 0, self._seat, self._all_cards)
@@ -106,10 +151,12 @@ class Review:
             yield frame.resize(size, Image.Resampling.HAMMING)
 
     def _sees_choices(self, games: Games) -> bool:
-        """Another player's legal moves would give their hand away."""
-        owners = games.spec.owners
-        is_own_turn = owners[games.turns[0]] == owners[self._seat]
-        return bool(games.outcomes[0] == LIVE and (is_own_turn or self._all_cards))
+        return bool(games.outcomes[0] == LIVE and games.turns[0] in self._open_seats)
+
+    def _opinion(self, games: Games, step: int) -> Opinion | None:
+        if self._analysis and self._sees_choices(games):
+            return self._analysis.opinion(step)
+        return None
 
     def _tell(self) -> Iterator[list[Line]]:
         states = self._record.replay()
@@ -121,15 +168,16 @@ class Review:
             view = self._look(next(states)).view
             yield guide.story(before, choice, view)
 
-    def _ratings(self, games: Games, played: int) -> Iterator[str]:
-        if self._adviser and self._sees_choices(games):
+    def _ratings(self, games: Games, step: int) -> Iterator[str]:
+        if opinion := self._opinion(games, step):
+            played = self._record.actions[step]
             ratings = [
                 f"{games.format_move(0, each.action)} ({each.figure})"
                 + " *" * (each.action == played)
-                for rank, each in enumerate(self._adviser.rate(games))
+                for rank, each in enumerate(opinion.ratings)
                 if rank < _MOST_RATINGS or each.action == played
             ]
-            yield f"{'':8}{self._adviser.label} rates: {' | '.join(ratings)}"
+            yield f"{'':8}{opinion.agent} rates: {' | '.join(ratings)}"
 
 
 def _numbered(number: int, story: list[Line]) -> Iterator[str]:

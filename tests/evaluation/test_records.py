@@ -110,6 +110,13 @@ def test_the_sample_of_version_1_opens():
     assert found == [("klondike", "won"), ("partners", "lost")]
 
 
+def test_the_sample_of_version_2_opens():
+    (record,) = read_records(SAMPLE.with_name("record-v2.jsonl"))
+    assert (record.header.participant, record.header.players[2].agent) == ("P1", "greedy")
+    assert [step.move.split()[0] for step in record.steps()] == ["sign"] * 4 + ["give"]
+    assert (len(record.times), [hint.after for hint in record.hints]) == (5, [4])
+
+
 def with_symbols(text):
     suits = str.maketrans("CDHS", "♣♦♥♠")
     return re.sub(
@@ -167,7 +174,8 @@ VALUES = st.recursive(
     ),
     max_leaves=6,
 )
-KEYS = "version game env arguments stream seed deal position agents seat move illegal undo result"
+KEYS = """version game env arguments stream seed deal position agents seat move illegal undo result
+players adviser csv_game repeat time hint"""
 
 
 @given(st.data(), st.sampled_from(KEYS.split()), VALUES | st.integers(-2, 300))

@@ -8,7 +8,10 @@ import httpx
 import pytest
 
 from kortspil.table.server import address_of, listen, new_server
+from tests.table.sittings import run
 
+PATIENCE_MS = 120_000  # A first move may have to compile.
+PHONE = {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobile": True}
 QUIET_CHROMIUM = [
     "--disable-gpu",
     "--disable-quic",
@@ -38,6 +41,20 @@ def connect():
 
 
 @pytest.fixture
+def opened(capsys, connect, monkeypatch, tmp_path):
+    """Runs a command with a server that does not block, and gives a client of it."""
+    monkeypatch.chdir(tmp_path)
+
+    def open_page(command, *arguments):
+        apps = []
+        monkeypatch.setattr(f"kortspil.cli.{command}.serve", lambda app, *_: apps.append(app))
+        assert run(capsys, command, *arguments) == (0, "")
+        return connect(*apps)
+
+    return open_page
+
+
+@pytest.fixture
 def launch(tmp_path):
     """Starts the real command in a temporary folder, and gives the address that it prints."""
     with ExitStack() as stack:
@@ -63,3 +80,37 @@ def browser():
         path = shutil.which("chromium") or shutil.which("chromium-browser")
         with playwright.chromium.launch(executable_path=path, args=QUIET_CHROMIUM) as chromium:
             yield chromium
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens pages that keep the API's responses. None may fail, or reach beyond its server."""
+    from playwright.sync_api import expect
+
+    problems, addresses = [], []
+    expect.set_options(timeout=PATIENCE_MS)
+    with ExitStack() as stack:
+
+        def open_page(**device):
+            context = stack.enter_context(browser.new_context(reduced_motion="reduce", **device))
+            page = context.new_page()
+            page.set_default_timeout(PATIENCE_MS)
+            page.responses = []
+            page.on("pageerror", lambda error: problems.append(error))
+            page.on("request", lambda request: addresses.append(request.url))
+            page.on("response", lambda each: "/api/" in each.url and page.responses.append(each))
+            return page
+
+        yield open_page
+    assert not problems
+    assert all(address.startswith("http://127.0.0.1:") for address in addresses)
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def phone(new_page):
+    return new_page(**PHONE)

@@ -5,32 +5,10 @@ import json
 import pytest
 from PIL import Image
 
-from kortspil.cli.main import main
 from kortspil.envs.klondike.deal_files import pysol_deal
 from kortspil.evaluation.records import read_records
 from tests.drawing.test_text import ENDGAME
-from tests.table.sittings import sit
-
-
-def run(capsys, *arguments):
-    with pytest.raises(SystemExit) as stop:
-        main([str(each) for each in arguments])
-    printed = capsys.readouterr()
-    return stop.value.code, printed.err if stop.value.code else printed.out
-
-
-@pytest.fixture
-def opened(capsys, connect, monkeypatch, tmp_path):
-    """Runs a command with a server that does not block, and gives a client of it."""
-    monkeypatch.chdir(tmp_path)
-
-    def open_page(command, *arguments):
-        apps = []
-        monkeypatch.setattr(f"kortspil.cli.{command}.serve", lambda app, *_: apps.append(app))
-        assert run(capsys, command, *arguments) == (0, "")
-        return connect(*apps)
-
-    return open_page
+from tests.table.sittings import run, sit
 
 
 @pytest.fixture
@@ -114,6 +92,13 @@ def test_a_files_deals_come_in_turn(opened, tmp_path):
         ("play klondike --set drw=1", "Did you mean 'draw'"),
         ("play partners --deals pysol:1 --partner random --opponents random", "for Klondike"),
         ("play partners --set players=3 --partner random", "one player runs both seats"),
+        ("play klondike --participant P1 --agent greedy", "--agent has taken that seat"),
+        ("play klondike --participant=", "takes a name or a code"),
+        ("play partners --partner greedy --partner gredy", "Did you mean 'greedy'"),
+        ("play partners --partner greedy --partner human", "a person cannot be among them"),
+        ("study missing", "missing"),
+        ("study RECORD", "a game that a person played"),
+        ("study . --csv RECORD", "an input of this same command"),
         ("replay RECORD --game 2", "games 1 to 1"),
         ("replay RECORD --seat 4 --transcript -", "seats 0 to 3"),
         ("replay RECORD --agent gredy", "Did you mean 'greedy'"),

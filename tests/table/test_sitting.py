@@ -8,10 +8,16 @@ import pytest
 from kortspil.errors import InputError
 from kortspil.table.sitting import HUMAN
 from tests.drawing.test_text import ENDGAME
-from tests.table.sittings import only_record, play, sit, words
-
-GREEDY = ["greedy"] * 3
-AT_HOME = [-1] * 4
+from tests.table.sittings import (
+    AT_HOME,
+    GREEDY,
+    follow_hints,
+    only_record,
+    partners_at,
+    play,
+    sit,
+    words,
+)
 
 
 class OnlyActs:
@@ -22,11 +28,6 @@ class OnlyActs:
 class Cheats:
     def act(self, observation, mask):
         return int(np.flatnonzero(mask == 0)[-1])
-
-
-def partners_at(folder, pieces, *hands, **settings):
-    position = {"pieces": pieces, "hands": list(hands), "turn": 0, "phase": "play"}
-    return sit(folder, "partners", *GREEDY, position=position, **settings)
 
 
 def offered(sitting):
@@ -40,6 +41,7 @@ def offered(sitting):
         ("KlondikeDirect-v0", [], {}),
         ("KlondikeTwoDecks-v0", [], {"take_back": True, "build": "any", "empty_column": "any"}),
         ("partners", GREEDY, {"head_start": True}),
+        ("partners", GREEDY, {"signs": 2}),
         ("partners", ["random", HUMAN, "random"], {"players": 2, "exchange": "none"}),
     ],
 )
@@ -55,8 +57,11 @@ def test_every_legal_move_can_be_clicked_and_is_recorded(env_id, others, setting
             assert [choice["action"] for choice in choices] == legal
             assert len({choice["words"] for choice in choices}) == len(legal)
             for choice in choices:
-                assert choice["picks"]
+                assert choice["picks"] or choice["notation"] == f"sign {choice['badge']}"
                 assert {*choice["picks"], choice["target"]} - {None} <= spots
+            for obstacle in state["obstacles"]:
+                assert {*obstacle["picks"]} <= spots
+                assert not any({*obstacle["picks"]} <= {*each["picks"]} for each in choices)
             sitting.move(rng.choice(legal))
     *_, replayed = only_record(tmp_path).replay()
     assert replayed.position(0) == sitting.games.position(0)
@@ -166,3 +171,59 @@ def test_an_agents_illegal_move_is_reported_once_and_the_game_goes_on(tmp_path, 
     assert caplog.text.count("played the illegal move") == 1
     assert sum("illegal move" in line for line in words(sitting.state())) == 6
     assert len(only_record(tmp_path).actions) == 6
+
+
+def test_signs_are_told_to_their_team_alone_and_recorded(tmp_path):
+    sitting = sit(tmp_path, "partners", *["random"] * 3, seed=8, signs=2)
+    play(sitting, "sign 13", "sign 4")
+    for _ in range(6):
+        assert not any("sees" in line for line in words(sitting.state()))
+        sitting.advance()
+    shown = [step.move for step in only_record(tmp_path).steps()]
+    assert shown[:2] == ["sign 13", "sign 4"]
+    partners = ", ".join(move.removeprefix("sign ") for move in shown[4:6])
+    assert words(sitting.state())[1:] == [
+        "Red shows sign 13",
+        "Red shows sign 4",
+        *(f"{name} chooses a sign" for name in ("Blue", "Yellow", "Green") for _ in range(2)),
+        f"Red sees Yellow’s signs: {partners}",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("own", "blue", "card", "reason"),
+    [
+        (AT_HOME, AT_HOME, "5", "you have no piece out"),
+        ([-1, -1, -1, 13], [-1, -1, -1, 0], "5", "Blue’s wall stops the piece on 13"),
+        ([-1, -1, -1, 16], [-1, -1, -1, 0], "-4", "Blue’s wall stops the piece on 16"),
+        ([-1, -1, -1, 60], AT_HOME, "2", "the piece on goal 4 has no room left"),
+        ([-1, -1, -1, 58], AT_HOME, "-4", "a piece in the goal cannot go back"),
+        ([-1, -1, -1, 10], [-1, -1, -1, 0], "7", "and all of a seven must be used"),
+        ([-1, -1, -1, 10], AT_HOME, "swap", "two pieces that stand alone"),
+    ],
+)
+def test_a_card_that_cannot_be_used_says_why(own, blue, card, reason, tmp_path):
+    sitting = partners_at(tmp_path, [own, blue, AT_HOME, AT_HOME], ["start", card], [], [], [])
+    reasons = {each["picks"]: each["words"] for each in sitting.state()["obstacles"]}
+    assert reason in reasons[(f"card-0-{card}",)]
+    assert ("card-0-start",) not in reasons
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [({}, r"no card that drawing can reach \(.*\) fits"), ({"max_passes": 1}, "your only pass")],
+)
+def test_a_lost_klondike_game_says_why(settings, reason, tmp_path):
+    sitting = sit(tmp_path, "Klondike-v0", seed=12, **settings)
+    follow_hints(sitting)
+    assert re.match(f"Lost.*{reason}", sitting.state()["status"])
+
+
+def test_the_rules_on_the_page_are_those_in_play(tmp_path):
+    klondike = " ".join(sit(tmp_path, "Klondike-v0", draw=1, max_passes=2).rules()["rules"])
+    assert "turns one card" in klondike
+    assert "in 2 passes" in klondike
+    plain, signs = (sit(tmp_path, "partners", *GREEDY, signs=count).rules() for count in (0, 3))
+    (added,) = set(signs["rules"]) - set(plain["rules"])
+    assert "3 of 14 signs" in added
+    assert {"start", "1/14", "-4", "7", "swap"} <= {card["name"] for card in plain["cards"]}
