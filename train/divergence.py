@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kortspil.agents.model import Model
-from kortspil.errors import InputError
+from kortspil.errors import AgentError, InputError
 
 # PyTorch's distributions refuse scores that are huge or NaN before any weight is.
 _NOT_FINITE = re.compile(r"\b(nan|inf)\b|satisfy the constraint", re.IGNORECASE)
@@ -24,7 +24,9 @@ def is_finite(model: Model) -> bool:
     return all(np.isfinite(values).all() for values in model.weights.values())
 
 
-def tells_of_divergence(error: Exception) -> bool:
+def tells_of_divergence(error: BaseException) -> bool:
+    if isinstance(error, AgentError) and error.__cause__:  # A learner that plays at a table.
+        error = error.__cause__
     is_numeric = type(error) in (ValueError, RuntimeError) and _NOT_FINITE.search(str(error))
     return isinstance(error, FloatingPointError | OverflowError) or bool(is_numeric)
 
