@@ -29,7 +29,7 @@ nav:
   - tutorial.md
   - Environments: [klondike.md, partners.md, multi-agent.md]
   - Agents: [agents.md, klondike-agents.md, partners-agents.md, solver.md]
-  - Training: [training.md, other-trainers.md, scaling.md]
+  - Training: [training.md, mappo.md, other-trainers.md, scaling.md]
   - Measuring: [evaluation.md, cooperation.md, table.md]
   - Reference: [api.md, glossary.md, files.md, installation.md, performance.md, CHANGELOG.md]
   - Developing: [CONTRIBUTING.md, architecture.md]

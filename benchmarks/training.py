@@ -61,6 +61,7 @@ class Racer:
 
 def race(seed: int, scale: float) -> list[Racer]:
     """The two take turns, so that a busy machine slows them alike."""
+    print(f"Measuring: seed {seed}", file=sys.stderr)
     racers, seconds = [Racer(name, seed, scale) for name in (MAPPO, SB3)], FIRST_LOOK * scale
     while running := [racer for racer in racers if racer.is_running]:
         for racer in running:
@@ -126,7 +127,7 @@ def main(
         float, typer.Option(min=0.001, max=1, help="Shortens everything, as a smoke test.")
     ] = 1.0,
 ) -> None:
-    """Measures both learners on one core, in CPU time. It takes about ten minutes."""
+    """Measures both learners on one core, in CPU time. It takes a quarter of an hour."""
     print_machine("kortspil", "numba", "numpy", "torch", "stable-baselines3")
     torch.set_num_threads(1)
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:

@@ -19,7 +19,7 @@ from kortspil.envs.arrays import Array, Bytes, Flags, Floats, Ints
 from kortspil.errors import InputError, quoted
 from kortspil.train import Task
 from kortspil.train.mappo_models import build_network, load_model, model_kind
-from kortspil.train.mappo_network import Inputs, Network
+from kortspil.train.mappo_network import ActorCritic, Inputs
 
 __all__ = ["Mappo", "Options"]
 
@@ -179,7 +179,9 @@ class Mappo:
         return values
 
     @torch.inference_mode()
-    def values(self, network: Network, inputs: Inputs, memories: Floats, unseen: Bytes) -> Floats:
+    def values(
+        self, network: ActorCritic, inputs: Inputs, memories: Floats, unseen: Bytes
+    ) -> Floats:
         inputs = inputs.to(self.device)
         after = network.remember(inputs, self.tensor(memories))
         return array(network.values(inputs, after, self.tensor(unseen)))
@@ -196,7 +198,7 @@ class Mappo:
     # Learning.
 
     def update(
-        self, network: Network, rollout: list[Decisions | Ends], progress: float
+        self, network: ActorCritic, rollout: list[Decisions | Ends], progress: float
     ) -> list[tuple[str, float]]:
         """Learns from a rollout. Each row's last decision stays in it, for want of a sequel."""
         if not (parts := [each for each in rollout if isinstance(each, Decisions)]):
@@ -258,7 +260,12 @@ class Mappo:
         return np.array_split(lines[order], count) if len(lines) else []
 
     def losses(
-        self, network: Network, batch: Decisions, advantages: Floats, returns: Floats, clip: float
+        self,
+        network: ActorCritic,
+        batch: Decisions,
+        advantages: Floats,
+        returns: Floats,
+        clip: float,
     ) -> dict[str, Tensor]:
         inputs = batch.inputs.to(self.device)
         begins = np.diff(batch.episodes, prepend=-1) != 0

@@ -19,22 +19,22 @@ from kortspil.agents.plugins import import_class
 from kortspil.envs.arrays import Array, Bytes, Floats
 from kortspil.envs.spec import Spec
 from kortspil.errors import InputError, quoted, unknown
-from kortspil.train.mappo_network import CardNetwork, Network, RawNetwork
+from kortspil.train.mappo_network import ActorCritic, CardNetwork, RawNetwork
 from kortspil.train.warm_start import actor_sort, dense_actor, load_weights
 
 __all__ = ["build_network", "load_model", "model_kind"]
 
-_NETWORKS: dict[str, type[Network]] = {CARD_POLICY: CardNetwork, MLP_POLICY: RawNetwork}
+_NETWORKS: dict[str, type[ActorCritic]] = {CARD_POLICY: CardNetwork, MLP_POLICY: RawNetwork}
 
 
-def build_network(spec: Spec, architecture: Architecture, seed: int = 0) -> Network:
+def build_network(spec: Spec, architecture: Architecture, seed: int = 0) -> ActorCritic:
     name = architecture.policy
     if name not in _NETWORKS and ":" not in name:
         raise InputError(f"{unknown('policy', name, _NETWORKS)} It may also be module:MyNetwork.")
     network_class = _NETWORKS.get(name) or import_class(name)
-    # By its members, since it may descend from a user's copy of `Network`.
+    # By its members, since it may descend from a user's copy of `ActorCritic`.
     if not all(hasattr(network_class, member) for member in ("read", "logits", "remember")):
-        raise InputError(f"For mappo, {name} must be a subclass of {Network.__module__}.Network.")
+        raise InputError(f"For mappo, {name} must be a subclass of mappo_network.ActorCritic.")
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
         return network_class(spec, architecture)
@@ -45,7 +45,7 @@ def model_kind(architecture: Architecture) -> str:
     return KIND if architecture.policy in _NETWORKS else f"{__name__}:{NetworkAgent.__name__}"
 
 
-def load_model(network: Network, model: Model, seat: int) -> None:
+def load_model(network: ActorCritic, model: Model, seat: int) -> None:
     """For `init`: takes a seat's actor and memory, and its critic if that fits."""
     load = partial(load_weights, trained=model.spec, spec=network.spec)
     architecture, details = network.architecture, model.manifest.details

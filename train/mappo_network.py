@@ -14,7 +14,7 @@ from kortspil.agents.mappo import Architecture
 from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.train.logits import IMPOSSIBLE, checked_logits
 
-__all__ = ["CardNetwork", "Inputs", "Mlp", "Network", "RawNetwork"]
+__all__ = ["ActorCritic", "CardNetwork", "Inputs", "Mlp", "RawNetwork"]
 
 
 class Inputs(NamedTuple):
@@ -55,7 +55,7 @@ class Inputs(NamedTuple):
         return type(self)(*(torch.as_tensor(part, device=device) for part in self))
 
 
-class Network(nn.Module):
+class ActorCritic(nn.Module):
     """An optional GRU and a critic, which read the positions. A subclass adds the actor."""
 
     def __init__(self, spec: Spec, architecture: Architecture, position_size: int) -> None:
@@ -106,7 +106,7 @@ class Network(nn.Module):
         return table.masked_scatter(is_legal, logits).log_softmax(1)
 
 
-class CardNetwork(Network):
+class CardNetwork(ActorCritic):
     """Reads `CardPolicy`'s features: one small network gives each legal move its logit."""
 
     def __init__(self, spec: Spec, architecture: Architecture) -> None:
@@ -124,7 +124,7 @@ class CardNetwork(Network):
         return logits
 
 
-class RawNetwork(Network):
+class RawNetwork(ActorCritic):
     """Reads the observation as it is, and has one output for each action."""
 
     def __init__(self, spec: Spec, architecture: Architecture) -> None:

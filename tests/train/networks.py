@@ -5,7 +5,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
-from kortspil.train.mappo_network import Inputs, Network
+from kortspil.train.mappo_network import ActorCritic, Inputs
 
 
 class Narrow(BaseFeaturesExtractor):
@@ -22,7 +22,7 @@ class Shallow(MaskableActorCriticPolicy):
         super().__init__(*arguments, net_arch=[3], **options)
 
 
-class HandOnly(Network):
+class HandOnly(ActorCritic):
     """For mappo: a linear policy that reads the own hand."""
 
     def __init__(self, spec, architecture):

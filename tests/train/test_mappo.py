@@ -16,7 +16,7 @@ from kortspil.agents.model import read_model, shipped_model
 from kortspil.agents.policy import PolicyAgent
 from kortspil.envs.catalog import resolve_id, spec_for
 from kortspil.errors import InputError
-from kortspil.train import Task, mappo, mappo_network, train
+from kortspil.train import DivergedError, Task, mappo, mappo_network, train
 from kortspil.train.lineup import Lineup
 from kortspil.train.mappo import Decisions, Mappo
 from kortspil.train.mappo_models import NetworkAgent
@@ -267,6 +267,13 @@ def test_a_few_seconds_of_self_play_beat_random_play(tmp_path):
     overrides = TINY | few | {"steps": 20_000, "n_envs": 32}
     results = train("partners-mappo", tmp_path, overrides=overrides).results
     assert results["best"]["interval"][0] > 0.7
+
+
+@pytest.mark.parametrize("batch_size", [16, 999])  # Within an update, or in the play after it.
+def test_a_run_that_diverges_says_so(batch_size, tmp_path):
+    wild = {"options.learning_rate": 1e6, "options.batch_size": batch_size}
+    with pytest.raises(DivergedError, match=r"options\.learning_rate"):
+        train("partners-mappo", tmp_path, overrides=TINY_PPO | wild)
 
 
 def test_a_users_network_trains_and_its_folder_needs_trust(tmp_path):
