@@ -31,5 +31,5 @@ nav:
   - Agents: [agents.md, klondike-agents.md, partners-agents.md, solver.md]
   - Training: [training.md, mappo.md, other-trainers.md, scaling.md]
   - Measuring: [evaluation.md, cooperation.md, table.md]
-  - Reference: [api.md, glossary.md, files.md, installation.md, performance.md, CHANGELOG.md]
+  - Reference: [api.md, glossary.md, files.md, records.md, installation.md, performance.md, CHANGELOG.md]
   - Developing: [CONTRIBUTING.md, architecture.md]

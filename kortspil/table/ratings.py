@@ -63,6 +63,7 @@ class Counsel:
     ) -> None:
         """`seeds` has one for each seat to advise. `earlier` are the games of the series so far."""
         self._adviser = adviser
+        self._opinion: Opinion | None = None  # Of the present position, once it is asked for.
         seeds = {int(games.turns[0]): 0} if seeds is None else seeds
         with self._blaming():
             self._players = {
@@ -102,7 +103,7 @@ class Counsel:
 
     def _begin(self, games: Games, is_new_series: bool) -> None:
         self._games, self._unstarted = games, set(self._players)
-        self._opinion: Opinion | None = None
+        self._opinion = None
         self.played: list[int] = []
         seeds = seat_seeds(games, games.rows)[0]
         with self._blaming():

@@ -47,9 +47,9 @@ class Review:
         self._own_seats = [each for each in range(seats) if owners[each] == owners[seat]]
         # Another player's legal moves would give their hand away.
         self._open_seats = range(seats) if all_cards else self._own_seats
-        self._analysis = adviser and Analysis(
-            record, adviser, self._open_seats, evaluated_seat, earlier
-        )
+        self._analysis = None
+        if adviser:
+            self._analysis = Analysis(record, adviser, self._open_seats, evaluated_seat, earlier)
         self._stories = list(self._tell())
 
     def state(self, step: int) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class Sitting:
         self._conditions, self._records, self._deals = conditions, records, deals
         self._line_ups = line_ups(self._spec, agents, partners, trust)
         self._adviser = adviser() if adviser and HUMAN in agents else None
-        self._study = {
+        self._study: dict[str, Any] = {
             "participant": participant,
             "adviser": self._adviser and Identity.of(self._adviser.agent, self._spec),
         }

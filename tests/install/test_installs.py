@@ -98,6 +98,6 @@ def test_a_strict_mypy_gets_the_types_from_the_wheel(without_extra):
 
 def test_every_command_loads_without_the_extra(without_extra):
     listing = without_extra.kortspil("--help").stdout
-    commands = "train evaluate compare sweep crossplay tournament solve play replay"
+    commands = "train evaluate compare sweep crossplay tournament solve play replay study"
     assert set(commands.split()) <= set(listing.split())
     without_extra.python(f"import {', '.join(f'kortspil.cli.{n}' for n in commands.split())}")
