@@ -71,6 +71,8 @@ class Analysis:
         caption = f"{self.label} disagrees with {len(disputed)} of {len(rated)} moves{progress}."
         if usual and scores:
             caption += f" The curve: {_curve_in_words(usual, [*scores.values()])}."
+        elif self.is_complete:
+            caption += " It gave them no figures, so there is no curve."
         return {
             "is_complete": self.is_complete,
             "curve": [{"step": n, "share": share} for n, share in zip(scores, shares, strict=True)],
