@@ -20,6 +20,7 @@ with install_recorder("numba:compile") as compiled:
         seen.append(observations.tolist())
 print(json.dumps([len(compiled.buffer), seen]))
 """
+ONE_KERNEL = "from kortspil.envs.chance import below; print(below(1, 2, 1000))"
 DEAL = """
 import json
 from kortspil.envs.catalog import spec_for
@@ -70,3 +71,34 @@ def test_editing_a_called_kernel_recompiles_its_callers_in_other_files(base_inst
     with chance.open("a") as file:
         file.write("\n\n@kernel\ndef shuffle(items, key):\n    pass\n")
     assert json.loads(base_install.python(DEAL).stdout) == unshuffled
+
+
+def test_a_damaged_cache_is_compiled_again(base_install):
+    expected = base_install.python(ONE_KERNEL).stdout
+    for path in base_install.package.rglob("*.nbc"):
+        path.write_bytes(path.read_bytes()[:100])
+    damaged, mended = base_install.python(ONE_KERNEL), base_install.python(ONE_KERNEL)
+    assert damaged.stdout == mended.stdout == expected
+    assert NOTICE in damaged.stderr
+    assert mended.stderr == ""
+
+
+def test_kernels_run_where_numbas_internals_have_changed(base_install):
+    changed = "import numba.core.caching as caching; del caching.FunctionCache"
+    done = base_install.python(f"{changed}; {ONE_KERNEL}")
+    assert "cannot cache kernels" in done.stderr
+    assert done.stdout == base_install.python(ONE_KERNEL).stdout
+
+
+def test_after_the_command_compile_no_other_compiles(base_install):
+    base_install.borrow_compiled_kernels()
+    for path in base_install.package.glob("solver/__pycache__/*.nbc"):
+        path.unlink()
+    assert NOTICE in base_install.kortspil("compile").stderr
+    few = "--games 2 --workers 1"
+    for command in (
+        "solve pysol:24",
+        f"evaluate klondike --agent expert {few}",
+        f"evaluate partners --agent value --opponent heuristic {few}",
+    ):
+        assert NOTICE not in base_install.kortspil(*command.split()).stderr, command

@@ -59,8 +59,8 @@ def require_pass(python, tests, folder):
     there = {"cwd": folder, "env": away_from_the_checkout(), "timeout": 1800}
     imported = run(python, "-c", "import kortspil; print(kortspil.__file__)", **there).stdout
     assert imported.startswith(str(python.parents[1]))
-    # Old libraries warn about each other. Our own warnings stay errors in the main suite.
-    options = ["-m", "", "-W", "default::DeprecationWarning", "--tb=short"]
+    # Old libraries warn of each other, and of masks in observations. Elsewhere warnings are errors.
+    options = ["-m", "", "-W", "default", "--tb=short"]
     run(python, "-m", "pytest", *options, *(f"tests/{each}" for each in tests), **there)
 
 
