@@ -46,6 +46,13 @@ def few_sb3_steps(module):
     module.BaseAlgorithm._setup_learn = set_up_small
 
 
+def few_solves(module):
+    choose_deals = module._choose_deals
+    module._choose_deals = lambda file, games, *more: choose_deals(
+        file, games and min(games, GAMES), *more
+    )
+
+
 def one_worker(module):
     map_tasks = module.map_tasks
 
@@ -74,6 +81,7 @@ def one_visit(module):
 
 
 PATCHES = {
+    "kortspil.cli.solve": few_solves,
     "kortspil.evaluation.deals": few_games,
     "kortspil.evaluation.workers": one_worker,
     "kortspil.table.server": one_visit,
