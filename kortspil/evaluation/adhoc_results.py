@@ -31,6 +31,7 @@ class Performance:
 @dataclass(frozen=True, kw_only=True)
 class PartnerPerformance(Performance):
     partner: str
+    description: str
     written: str  # With `seed`, what plays these games again in `evaluate`.
     seed: int
     in_training: bool  # Whether the suite's training population has its kind.

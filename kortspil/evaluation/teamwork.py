@@ -141,6 +141,7 @@ class _Trial:
         return PartnerPerformance(
             **self._figures(runs, [partner]),
             partner=partner.name,
+            description=partner.description,
             written=partner.agent,
             seed=self._suite.seed_of(partner),
             in_training=partner.in_training,
