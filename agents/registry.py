@@ -10,6 +10,7 @@ BUILT_IN = {
         "ppo": "kortspil.agents.policy:PolicyAgent",
         "value": "kortspil.agents.klondike.value:ValueAgent",
         "expert": "kortspil.agents.klondike.expert:ExpertAgent",
+        "master": "kortspil.agents.klondike.master:MasterAgent",
     },
     "partners": {
         "random": "kortspil.agents.random_agent:RandomAgent",

@@ -20,9 +20,9 @@ from kortspil.envs.kernel import kernel
 from kortspil.envs.klondike.rules import MAX_CARDS
 from kortspil.envs.klondike.state import NO_COLUMN, STATE, State
 
-MAX_DEPTH = 5
-_SEARCH_MARGIN = 0.06  # In an even game: how far behind the best a line is still searched.
-_SETTLED = 0.05  # A line with less doubt is followed no further.
+MAX_DEPTH = 3
+SEARCH_MARGIN = 0.06  # In an even game: how far behind the best a line is still searched.
+SETTLED = 0.05  # A line with less doubt is followed no further.
 # A search's value and the mean after its plan err in different ways, so the first keeps this share.
 SEARCH_WEIGHT = 0.25
 
@@ -55,7 +55,7 @@ def expected_value(
     """The mean over every order of the next `len(expansions)` cards, the first in this column.
 
     After each card it searches with so many expansions, and follows the plan that is best before
-    the next is seen. With 0, it takes the network's word.
+    the next is seen.
     """
     turns, states = replies.turns, replies.states
     turning, line = stack_array(1, STATE), stack_array(1, STATE)
@@ -73,7 +73,7 @@ def expected_value(
             line[0] = turning[0]
             turn_up_as(line[0], column, card)
             value, next_column = _reply(evaluator, replies, line, expansions[depth], is_last)
-            if next_column == NO_COLUMN or doubt_of(value) < _SETTLED:
+            if next_column == NO_COLUMN or doubt_of(value) < SETTLED:
                 total += weight * value
                 continue
             total += weight * SEARCH_WEIGHT * value
@@ -90,12 +90,10 @@ def _reply(
     evaluator: Evaluator, replies: Replies, line: Array, expansions: int, is_last: bool
 ) -> tuple[float, int]:
     """The value of `line[0]`. Unless it is the last, plays up to a card and gives its column."""
-    value = tidy_value(evaluator, line[0])
-    if expansions == 0:
-        return value, NO_COLUMN
+    doubt = doubt_of(tidy_value(evaluator, line[0]))
     tree = Tree(replies.tree.nodes, replies.tree.states, expansions)
     tree.states[ROOT] = line[0]
-    size = search(evaluator, tree, _SEARCH_MARGIN * doubt_of(value))
+    size = search(evaluator, tree, SEARCH_MARGIN * doubt)
     if is_last:
         return best_value(tree.nodes, size), NO_COLUMN
     return play_best_plan(tree, size, replies.plan, line)

@@ -11,7 +11,7 @@ from kortspil.agents.afterstate import MASTER_KIND, network_of
 from kortspil.agents.klondike import master_features
 from kortspil.agents.klondike.appraisal import Evaluator, clear, new_cache, pack_master
 from kortspil.agents.klondike.candidates import CANDIDATE, follow, gather
-from kortspil.agents.klondike.expectimax import expected_value, new_replies
+from kortspil.agents.klondike.expectimax import MAX_DEPTH, expected_value, new_replies
 from kortspil.agents.klondike.look_ahead import LookAheadAgent
 from kortspil.agents.klondike.planning import copy_for_planning
 from kortspil.agents.klondike.playing_on import doubt_of, tidy_value
@@ -29,6 +29,10 @@ _PLAN_MARGIN = 0.07
 _LEAST_DOUBT = 0.1  # The margins shrink with the doubt, but no further than this.
 _FIRST_SEARCH_WEIGHT = 0.1  # It is the longest and may have seen more, so it keeps some say.
 _CACHE_BITS = 15
+# `nodes` over the expansions after a card: at first glance, then in earnest, and after later cards.
+_GLANCE_DIVISOR, _REPLY_DIVISOR, _LATER_DIVISOR = 30, 8, 40
+_REPLY_MARGIN, _LATER_MARGIN = 0.02, 0.006
+_LATER_DOUBT = 0.35  # Later cards cost the most, and are not worth it in a game that is decided.
 
 
 class MasterNetworkAgent(ValueAgent):
@@ -38,7 +42,7 @@ class MasterNetworkAgent(ValueAgent):
     feature_count = master_features.FEATURE_COUNT
     max_active = master_features.MAX_ACTIVE
     # Its values count on a search to follow up any other move, and here none does.
-    turning_bonus = 0.15
+    turning_bonus = 0.25
 
     def __init__(
         self, spec: KlondikeSpec, seed: int | None = None, model: Model | Path | str | None = None
@@ -56,6 +60,7 @@ class MasterNetworkAgent(ValueAgent):
 class _Round(NamedTuple):
     expansions: Ints  # Of the search after each card that turns up.
     margin: float  # In an even game, how far behind the best a plan may be, to take part.
+    least_doubt: float = 0.0
 
 
 class MasterAgent(LookAheadAgent, MasterNetworkAgent):
@@ -71,7 +76,7 @@ class MasterAgent(LookAheadAgent, MasterNetworkAgent):
         seed: int | None = None,
         model: Model | Path | str | None = None,
         nodes: Annotated[int, Field(ge=0, le=10_000)] = 200,
-        depth: Annotated[int, Field(ge=1, le=3)] = 2,
+        depth: Annotated[int, Field(ge=1, le=MAX_DEPTH)] = 2,
     ) -> None:
         super().__init__(spec, seed, model)
         self.nodes = nodes
@@ -98,10 +103,10 @@ class MasterAgent(LookAheadAgent, MasterNetworkAgent):
         ends = self._tree.states[ROOT : ROOT + 1].repeat(len(candidates))
         columns = [follow(end, each) for end, each in zip(ends, candidates, strict=True)]
         is_in = np.ones(len(candidates), bool)
-        for expansions, margin in self._rounds:
+        for expansions, margin, least_doubt in self._rounds:
             behind = values.max() - values
             is_in &= behind <= margin * doubt
-            if is_in.sum() == 1:
+            if is_in.sum() == 1 or doubt < least_doubt:
                 break
             for index in np.flatnonzero(is_in):
                 end, column = ends[index], columns[index]
@@ -112,11 +117,13 @@ class MasterAgent(LookAheadAgent, MasterNetworkAgent):
 
 
 def _rounds(nodes: int, depth: int) -> list[_Round]:
-    glance, reply, further = (max(nodes // share, 1) for share in (30, 8, 40))
-    rounds = [_Round(np.array([glance]), math.inf), _Round(np.array([reply]), 0.02)]
-    return rounds + [
-        _Round(np.array([reply] + cards * [further]), 0.006) for cards in range(1, depth)
-    ]
+    glance, reply, later = (
+        max(nodes // divisor, 1) for divisor in (_GLANCE_DIVISOR, _REPLY_DIVISOR, _LATER_DIVISOR)
+    )
+    rounds = [_Round(np.array([glance]), math.inf), _Round(np.array([reply]), _REPLY_MARGIN)]
+    for cards in range(1, depth):
+        rounds.append(_Round(np.array([reply] + cards * [later]), _LATER_MARGIN, _LATER_DOUBT))
+    return rounds
 
 
 def _packed_network_of(model: Model) -> PackedNetwork:

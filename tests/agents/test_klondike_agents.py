@@ -11,7 +11,7 @@ from kortspil.train import train
 from tests.klondike import twin
 from tests.klondike.helpers import make, position, walk
 
-LEARNT = ["value", "expert,nodes=20"]
+LEARNT = ["value", "expert,nodes=20", "master,nodes=0", "master,nodes=12,depth=1"]
 
 
 @pytest.mark.parametrize("name", ["greedy", "ppo", *LEARNT])
@@ -59,12 +59,13 @@ def test_a_plan_is_dropped_when_the_game_leaves_it(name):
         assert mask[agent.act(observation, mask)]
 
 
-def test_expert_turns_a_card_before_a_move_that_can_wait():
+@pytest.mark.parametrize("name", ["expert", "master"])
+def test_a_search_turns_a_card_before_a_move_that_can_wait(name):
     where = position("KS | 8S", "| 9D", "| 6H", "| KC", "| KD", "| KH", "| 3H", stock="JC JS 5C")
     env = make("KlondikeDirect-v0")
     observation, info = env.reset(options={"position": where})
     assert info["action_mask"][env.parse_move("5C 6H")]
-    action = agents.load("expert", env).act(observation, info["action_mask"])
+    action = agents.load(name, env).act(observation, info["action_mask"])
     assert env.format_move(action) == "8S 9D"
 
 
@@ -121,4 +122,4 @@ def test_the_network_fits_its_targets_and_survives_rounding():
 
 
 def test_the_shipped_weights_are_small():
-    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) <= 5_000_000
+    assert 0 < sum(path.stat().st_size for path in SHIPPED.iterdir()) < 15_000_000

@@ -37,7 +37,7 @@ for game, names in BUILT_IN.items():
     for name in names:
         kortspil.evaluate(game, name, games=2, workers=1)
 for env_id in ("Klondike-v0", "KlondikeDraw1-v0"):
-    for name in ("greedy", "value", "expert"):
+    for name in ("greedy", "value", "expert", "master,nodes=20"):
         kortspil.evaluate(env_id, name, games=4, workers=1)
 """
 
