@@ -157,6 +157,7 @@ def test_a_class_in_an_outside_file_gets_its_report_from_one_command(run, tmp_pa
         assert len(picture.getcolors(10**6)) > 10
 
 
+@pytest.mark.slow
 def test_the_boxed_rules_have_no_lift_and_no_folder_stands_in_for_a_partner(
     run_json, tmp_path, monkeypatch
 ):

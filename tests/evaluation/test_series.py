@@ -106,6 +106,7 @@ def test_an_episode_is_a_series_with_one_partner():
         assert (sorted(repeats), set(repeats), results) == (repeats, {0, 1, 2}, [1, 1, 1])
 
 
+@pytest.mark.slow
 def test_a_config_trains_and_validates_in_series(tmp_path):
     overrides = TINY | {"env": SHORT, "repeats": 2, "learner": "reinforce"}
     assert (

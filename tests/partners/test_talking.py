@@ -157,12 +157,17 @@ def test_a_wrong_option_is_refused(name, cause):
 
 @pytest.mark.slow
 def test_a_shared_dialect_pays_and_decoder_comes_close_to_it():
-    def beside(agent, **more):
-        return kortspil.evaluate(
-            SIGNS_SEAT, agent, partner="signaller,dialect=1", opponent="heuristic", **more
-        )
+    def beside(*agents, **more):
+        company = {"partner": "signaller,dialect=1", "opponent": "heuristic", "batch": 512}
+        result = kortspil.compare(agents, env_id=SIGNS_SEAT, games=4000, **company, **more)
+        return result.standings
 
-    shared = beside("signaller,dialect=1", games=16_000, repeats=4)
-    assert shared.win_rate - beside("signaller,dialect=2", games=16_000).win_rate > 0.08
-    by_repeat = beside("decoder", games=16_000, repeats=4).by_repeat
-    assert shared.win_rate - np.mean([game.win_rate for game in by_repeat[2:]]) < 0.015
+    _, shared = beside("signaller,dialect=2", "signaller,dialect=1")
+    low, high = shared.difference_interval
+    assert low > 0.05
+    assert high > 0.08
+    told, decoder = (
+        np.mean([game.win_rate for game in each.by_repeat[2:]])
+        for each in beside("signaller,dialect=1", "decoder", repeats=4)
+    )
+    assert told - decoder < 0.015

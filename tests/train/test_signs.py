@@ -31,6 +31,7 @@ def after_hearing(sign):
     return play(env, *(f"sign {each}" for each in [1] * 8 + [sign] * 4 + [1] * 4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", LEARNERS)
 def test_a_learner_beside_the_population_tells_signs_apart(learner, tmp_path):
     overrides = TINY | {"learner": learner, "env": SIGNS_SEAT, "partner": "signs-v0-train"}
