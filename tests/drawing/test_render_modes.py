@@ -50,6 +50,20 @@ def test_human_mode_prints_text_without_a_display_and_says_so_once(env_id, capsy
     assert printed.err.count("No window can be opened") == 1
 
 
+@pytest.mark.usefixtures("no_display")
+@pytest.mark.parametrize("env_id", IDS)
+def test_human_mode_shows_the_first_game_of_a_batch(env_id, capsys):
+    envs = gym.make_vec(env_id, 3, render_mode="human")
+    text = gym.make(env_id, render_mode="ansi")
+    _, info = envs.reset(seed=1)
+    text.reset(seed=1)
+    first = text.render()
+    actions = info["action_mask"].argmax(axis=1)
+    envs.step(actions)
+    text.step(actions[0])
+    assert capsys.readouterr().out == f"{first}\n\n{text.render()}\n\n"
+
+
 @pytest.mark.parametrize("env_id", IDS)
 def test_record_video(env_id, tmp_path):
     from imageio_ffmpeg import count_frames_and_secs
