@@ -8,15 +8,14 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from kortspil.agents import value_network
-from kortspil.agents.afterstate import KIND, MASTER_KIND, AfterstateAgent
+from kortspil.agents.afterstate import MASTER_KIND
 from kortspil.agents.model import Model
 from kortspil.agents.plugins import import_class
-from kortspil.agents.registry import MODEL_KINDS
 from kortspil.agents.value_fitting import Adam, Lessons, gather_lessons
 from kortspil.envs.arrays import Ints
-from kortspil.errors import InputError
 from kortspil.settings import Settings
 from kortspil.train.task import Task
+from kortspil.train.value_start import agent_class_for, take_over
 
 TEACHERS = {
     "klondike": "kortspil.train.klondike_teacher:KlondikeTeacher",
@@ -61,7 +60,7 @@ class SearchLearner:
         self.options = SearchOptions.parse(options)
         self.steps = 0
         game = task.spec.game
-        feature_count = _feature_count(game, MASTER_KIND)
+        feature_count = agent_class_for(game, MASTER_KIND).feature_count
         self.network = value_network.new_network(feature_count, task.seed)
         self.met = np.zeros(feature_count, bool)  # The features seen in training.
         self.optimiser = Adam(
@@ -76,19 +75,7 @@ class SearchLearner:
         self._rng = np.random.default_rng(task.seed)
 
     def start_from(self, model: Model) -> None:
-        """Takes a network of `value` or `master`. Features that it lacks begin without weight."""
-        manifest, game = model.manifest, self.task.spec.game
-        if manifest.kind not in (KIND, MASTER_KIND) or manifest.game != game:
-            raise InputError(
-                f"The search learner starts from a {KIND} or {MASTER_KIND} model for {game}, "
-                f"not from a {manifest.kind} model that was trained on {manifest.env}."
-            )
-        model.require_playable()
-        count = _feature_count(game, manifest.kind)
-        start = value_network.from_weights(model.weights, count)
-        self.network.embedding[:count], self.network.embedding[count:] = start.embedding, 0
-        self.network.head[:] = start.head
-        self.met[:count] = model.weights["kept"]
+        take_over(model, self.task.spec.game, MASTER_KIND, self.network, self.met)
 
     def learn(self) -> dict[str, float]:
         left = max(1 - self.steps / self.task.steps, 0)
@@ -115,8 +102,3 @@ class SearchLearner:
         """The lines of a round's lessons that are learnt in each of the rounds to come."""
         lines = np.resize(self._rng.permutation(count), round(count * self.options.reuse))
         return np.array_split(lines, self.options.memory)
-
-
-def _feature_count(game: str, kind: str) -> int:
-    agent_class: type[AfterstateAgent] = import_class(MODEL_KINDS[game][kind].agent_class)
-    return agent_class.feature_count

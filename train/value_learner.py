@@ -6,14 +6,13 @@ import numpy as np
 from pydantic import Field
 
 from kortspil.agents import value_network
-from kortspil.agents.afterstate import KIND, SIGNING_KIND, AfterstateAgent, Decisions
+from kortspil.agents.afterstate import KIND, SIGNING_KIND, Decisions
 from kortspil.agents.model import Model
-from kortspil.agents.plugins import import_class
-from kortspil.agents.registry import MODEL_KINDS
 from kortspil.envs.arrays import Floats
 from kortspil.settings import Settings
 from kortspil.train.returns import lambda_returns, play_turn, win_rate_in, with_targets
 from kortspil.train.task import Task
+from kortspil.train.value_start import agent_class_for, take_over
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -36,8 +35,7 @@ class ValueLearner:
         self.options = ValueOptions.parse(options)
         self.steps = 0
         self.kind = KIND if task.spec.without_signs is task.spec else SIGNING_KIND
-        class_name = MODEL_KINDS[task.spec.game][self.kind].agent_class
-        agent_class: type[AfterstateAgent] = import_class(class_name)
+        agent_class = agent_class_for(task.spec.game, self.kind)
         self.network = value_network.new_network(agent_class.feature_count, task.seed)
         self.met = np.zeros(agent_class.feature_count, bool)  # The features seen in training.
         self.agent = agent_class(task.spec, task.seed, self.model())
@@ -45,6 +43,9 @@ class ValueLearner:
         self.agent.exploration = self.options.exploration
         self.table = task.table(self.agent)
         self.rng = np.random.default_rng(task.seed)
+
+    def start_from(self, model: Model) -> None:
+        take_over(model, self.task.spec.game, self.kind, self.network, self.met)
 
     def learn(self) -> dict[str, float]:
         rate = self.options.learning_rate * max(1 - self.steps / self.task.steps, 0)

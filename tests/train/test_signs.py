@@ -8,7 +8,10 @@ from kortspil.agents.model import new_model
 from kortspil.agents.partners import signing_value
 from kortspil.agents.value_network import to_weights, zero_network
 from kortspil.envs.partners.cards import CARD_NAMES
-from kortspil.train import train
+from kortspil.errors import InputError
+from kortspil.train import Task, train
+from kortspil.train.lineup import Lineup
+from kortspil.train.value_learner import ValueLearner
 from tests.partners.helpers import play, started
 from tests.partners.talk import FIRST_SIGN, SIGNS_GAME, SIGNS_SEAT, message, view
 from tests.train.runs import TINY
@@ -58,3 +61,16 @@ def test_the_value_network_can_hold_a_convention():
     assert message(agent, ["2", "7"]) == [0] * 4
     gifts = [env.format_move(agent.act(*view(after_hearing(sign)))) for sign in (8, 3)]
     assert gifts == ["give swap", "give start"]
+
+
+@pytest.mark.parametrize("signs", [0, 4])
+def test_the_value_learner_starts_from_the_shipped_network(signs):
+    plain = started(HANDS | {"phase": "exchange"}, head_start=True)
+    env = after_hearing(3) if signs else plain
+    spec, shipped = agents.spec_of(env), agents.load("value", plain)
+    learner = ValueLearner(Task("PartnersSeat-v0", spec, 1, 1, 0, Lineup(spec)))
+    learner.start_from(shipped.model)
+    scores = agents.load(learner.model(), env).scores(*view(env))
+    assert scores[:FIRST_SIGN] == pytest.approx(shipped.scores(*view(plain)), abs=1e-5)
+    with pytest.raises(InputError, match="not from a ppo model"):
+        learner.start_from(agents.load("ppo", plain).model)
