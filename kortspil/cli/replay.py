@@ -33,7 +33,7 @@ def replay(
     ] = None,
     all_cards: Annotated[bool, Option("--all-cards", help="Show the hidden cards too.")] = False,
     agent: Annotated[
-        str | None, Option("--agent", metavar="AGENT", help="Show how it rates each move.")
+        str | None, Option("--agent", metavar="AGENT", help="Show its score for each move.")
     ] = None,
     gif: Annotated[
         Path | None,
