@@ -19,6 +19,7 @@ BUILT_IN = {
         "ppo": "kortspil.agents.policy:PolicyAgent",
         "value": "kortspil.agents.partners.value:ValueAgent",
         "expert": "kortspil.agents.partners.expert:ExpertAgent",
+        "master": "kortspil.agents.partners.master:MasterAgent",
         "signaller": "kortspil.agents.partners.talking:SignallerAgent",
         "decoder": "kortspil.agents.partners.talking:DecoderAgent",
         "signs-v0-train": "kortspil.agents.partners.signs_v0:Population",

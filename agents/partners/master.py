@@ -44,7 +44,7 @@ class MasterAgent(RolloutAgent, MasterNetworkAgent):
         spec: Spec,
         seed: int | None = None,
         model: Model | Path | str | None = None,
-        nodes: Nodes = 60,
+        nodes: Nodes = 40,
         depth: Depth = 1,
     ) -> None:
         super().__init__(spec, seed, model)

@@ -8,14 +8,16 @@ import pytest
 
 import kortspil
 from kortspil import agents
+from kortspil.agents.model import shipped_model
 from kortspil.agents.partners.styles import STYLES
+from kortspil.agents.value_network import evaluate
 from kortspil.errors import InputError
 from kortspil.train import train
 from tests.partners import twin
 from tests.partners.helpers import DONE, VARIANTS, is_over, position, random_game, started
 
 QUICK_EXPERT = "expert,nodes=8"
-THINKERS = ["heuristic", "value", QUICK_EXPERT]
+THINKERS = ["heuristic", "value", QUICK_EXPERT, "master,nodes=8"]
 
 
 def view(env):
@@ -137,6 +139,38 @@ def test_expert_without_playouts_is_value():
         assert expert.scores(*view(env)) == pytest.approx(value.scores(*view(env)), abs=1e-5)
 
 
+def test_master_without_rollouts_is_its_network():
+    names = shipped_model("partners-master"), "master,nodes=0"
+    network, master = (agents.load(name, started(), 0) for name in names)
+    for env in random_game(4, every=5):
+        assert master.scores(*view(env)) == pytest.approx(network.scores(*view(env)), abs=1e-5)
+
+
+@pytest.mark.parametrize("rules", VARIANTS)
+def test_masters_features_fit_their_line_and_survive_packing(rules):
+    agent = agents.load(shipped_model("partners-master"), started(**rules), 0)
+    agent.journal = []
+    for env in random_game(7, every=2, **rules):
+        agent.act(*view(env))
+    weighed = [each for _, each in agent.journal if each.counts[0] and each.values[0] < 1]
+    assert len(weighed) > 5
+    for decision in weighed:
+        features = decision.features[0, : decision.counts[0]]
+        assert len(features) == decision.counts[0]
+        assert 0 <= features.min() <= features.max() < agent.feature_count
+        assert evaluate(agent.network, features) == pytest.approx(decision.values[0], abs=0.005)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("agent", ["expert", "master"])
+def test_search_beats_the_network_that_it_searches_with(agent):
+    short = {"head_start": True}
+    result = kortspil.evaluate(
+        "partners", agent, opponent=f"{agent},nodes=0", games=300, settings=short, workers=1
+    )
+    assert result.interval[0] > 0.5
+
+
 @pytest.mark.parametrize("agent", ["greedy", *THINKERS])
 def test_a_copy_of_an_agent_plays_alike(agent):
     player = agents.load(agent, started(), 5)
@@ -162,7 +196,12 @@ def test_a_damaged_observation_is_refused_or_answered_within_the_mask(agent):
 
 @pytest.mark.parametrize(
     ("agent", "opponent", "least"),
-    [("greedy", "random", 0.97), ("heuristic", "greedy", 0.8), ("value", "heuristic", 0.6)],
+    [
+        ("greedy", "random", 0.97),
+        ("heuristic", "greedy", 0.8),
+        ("value", "heuristic", 0.6),
+        ("master,nodes=0", "value", 0.5),
+    ],
 )
 def test_the_order_of_strength(agent, opponent, least):
     result = kortspil.evaluate("partners", agent, opponent=opponent, games=200, seed=1, workers=1)
@@ -176,6 +215,7 @@ def test_the_order_of_strength(agent, opponent, least):
         ("heuristic,style=cautios", "Did you mean 'cautious'"),
         ("expert,nodes=-1", "nodes"),
         ("expert,depth=0", "depth"),
+        ("master,nodes=-1", "nodes"),
         ("greedy,style=cautious", "Unknown option"),
     ],
 )
