@@ -3,6 +3,7 @@ import runpy
 from collections import Counter
 
 import numpy as np
+import pytest
 
 from kortspil.envs import partners_v0
 from tests.examples.scripts import EXAMPLES, run_example, win_rate, wins_more
@@ -62,8 +63,9 @@ def unplayed(position):
     return Counter(card for cards in (position["deck"], *position["hands"]) for card in cards)
 
 
+@pytest.mark.slow
 def test_sb3_learns_klondike(tmp_path):
-    output = run_example("sb3_klondike", tmp_path, "--steps", 50_000, "--games", 2000)
+    output = run_example("sb3_klondike", tmp_path)
     assert wins_more(output, "trained", "random")
 
 
