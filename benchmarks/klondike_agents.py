@@ -22,7 +22,7 @@ PLOTTED = {
     "expert": 1,
     "master,nodes=0": 1,
     "master,nodes=20,depth=1": 0.2,
-    "master": 0.4,
+    "master": 0.25,
 }
 ELSEWHERE = {
     "value": 1,
@@ -32,7 +32,7 @@ ELSEWHERE = {
 }
 OTHER_ENVIRONMENTS = ["Klondike-v0", "KlondikeDraw1-v0"]
 PAIRS = [("master", "expert"), ("master,nodes=0", "value")]
-SOLVED_SHARE = 0.03
+SOLVED_SHARE = 0.02
 SOLVER_NODES = 200_000
 FIRST_MOVES = [1, 6, 11, 21, 31]  # Of each stage of a game, in the table of losses.
 PUBLISHED = {
