@@ -5,7 +5,7 @@ import operator
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from kortspil.envs import ledger, loops
 from kortspil.envs.arrays import Array, Bytes, Flags, Ints
 from kortspil.envs.chance import Stream, deal_key
+from kortspil.envs.kernel import compiled_for
 from kortspil.envs.loops import NONE_REFUSED
 from kortspil.envs.outcomes import LIVE, NOT_STARTED, TRUNCATED
 from kortspil.envs.spec import Position, Spec
@@ -176,7 +177,7 @@ class Games(ABC):
             action = checked_action(action, self._action_count)
         observation = np.empty(self._observation_size, _BYTE)
         mask = np.empty(self._action_count, _BYTE)
-        course = self._loops.advance_one(
+        course = self._advance_one(
             self.states,
             self.ledger,
             self.masks,
@@ -190,6 +191,15 @@ class Games(ABC):
         if course[0] == loops.REFUSED:
             raise self._refusal(0, action)
         return observation, mask, course
+
+    @cached_property
+    def _advance_one(self) -> Callable[..., Course]:
+        line = np.empty(0, _BYTE)
+        own = self.states, self.ledger, self.masks, loops.PLAY, self._strict, self.limit
+        return compiled_for(self._loops.advance_one, *own, 0, line, line)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_advance_one"}
 
     def take_rewards(self) -> Array:
         """By row and seat, what has been paid since the last call."""

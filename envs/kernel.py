@@ -48,3 +48,9 @@ def kernel(
             stacklevel=1,
         )
         return numba.njit(**options)(function)
+
+
+def compiled_for(function: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel for arguments of exactly these types. It saves the time of looking at them."""
+    entry: Callable[..., Any] = function.compile(tuple(map(numba.typeof, examples)))
+    return entry
