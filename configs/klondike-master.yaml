@@ -18,4 +18,3 @@ evaluation:
   every: 2_600_000 # Only at the end: the last network is the best, by less than games can show.
   games: 1000
   final_games: 10_000
-checkpoint_seconds: 60
