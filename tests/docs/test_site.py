@@ -47,7 +47,7 @@ def test_each_kind_of_broken_link_stops_the_build(source, tmp_path):
     with (root / "README.md").open("a", encoding="utf-8") as readme:
         readme.writelines(f"\n[link]({target})\n" for target in broken)
     complaints = build(root, tmp_path / "site", status=1)
-    assert complaints.count("WARNING") == len(broken), complaints
+    assert complaints.count("WARNING -") == len(broken), complaints
 
 
 def test_the_readme_leads_to_every_page():

@@ -84,7 +84,7 @@ def test_a_damaged_cache_is_compiled_again(base_install):
 
 
 def test_kernels_run_where_numbas_internals_have_changed(base_install):
-    changed = "import numba.core.caching as caching; del caching.FunctionCache"
+    changed = "import numba.core.caching as caching; del caching.Cache._index_key"
     done = base_install.python(f"{changed}; {ONE_KERNEL}")
     assert "cannot cache kernels" in done.stderr
     assert done.stdout == base_install.python(ONE_KERNEL).stdout
