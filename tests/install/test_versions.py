@@ -16,8 +16,6 @@ NEWEST_PYTHON = "3.13"
 # Between them these reach every library in `dependencies`, and need no PyTorch.
 BASE_TESTS = [
     "release/test_environments.py",
-    "klondike/test_env.py::test_the_libraries_own_checkers_pass",
-    "klondike/test_env.py::test_the_native_vector_env_equals_single_ones",
     "partners/test_aec.py",
     "drawing/test_text.py",
     "evaluation/test_intervals.py",
@@ -30,6 +28,8 @@ BASE_TESTS = [
     "table/test_commands.py",
 ]
 TRAINING_TESTS = [
+    "klondike/test_env.py::test_the_libraries_own_checkers_pass",
+    "klondike/test_env.py::test_the_native_vector_env_equals_single_ones",
     "release/test_samples.py",
     "train/test_run.py::test_a_run_folder_holds_config_versions_models_and_curves",
     "train/test_sb3.py::test_the_native_vec_env_gives_what_sb3s_own_does",

@@ -6,6 +6,7 @@ import sys
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.env_checker import check_env as sb3_check_env
@@ -155,7 +156,6 @@ def test_an_unknown_reset_option_only_warns():
 
 
 def test_fields_are_views_of_batches_and_tensors():
-    torch = pytest.importorskip("torch")  # The other tests here also run without it.
     envs = gym.make_vec("kortspil:KlondikeDirect-v0", 3)
     observations, _ = envs.reset(seed=0)
     fields = envs.unwrapped.fields(observations)
