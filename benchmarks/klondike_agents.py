@@ -21,14 +21,14 @@ PLOTTED = {
     "expert,nodes=20": 1,
     "expert": 1,
     "master,nodes=0": 1,
-    "master,nodes=20,depth=1": 0.2,
-    "master": 0.25,
+    "master,nodes=20,depth=1": 0.1,
+    "master": 0.2,
 }
 ELSEWHERE = {
     "value": 1,
     "expert,nodes=20": 0.2,
     "master,nodes=0": 1,
-    "master,nodes=20,depth=1": 0.2,
+    "master,nodes=20,depth=1": 0.05,
 }
 OTHER_ENVIRONMENTS = ["Klondike-v0", "KlondikeDraw1-v0"]
 PAIRS = [("master", "expert"), ("master,nodes=0", "value")]
