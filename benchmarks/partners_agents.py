@@ -22,11 +22,10 @@ MATCHES = [
     ("value", "greedy", 2000),
     ("value", "heuristic", 2000),
     (NETWORK, "heuristic", 2000),
-    ("heuristic", "value", 2000),
     (NETWORK, "value", 2000),
     ("expert", "value", 600),
-    ("master", "value", 200),
-    ("master", "expert", 600),
+    ("master", "value", 100),
+    ("master", "expert", 200),
 ]
 _TIMED_GAMES, _TIMED_MOVES, _TIMED_EVERY = 64, 600, 20
 
