@@ -49,8 +49,9 @@ def gather_lessons(parts: Sequence[tuple[Lessons, Ints]]) -> Lessons:
     for (lessons, lines), width in zip(parts, widths, strict=True):
         place = slice(start, start + len(lines))
         gathered.features[place, :width] = lessons.features[lines, :width]
-        for column, source in zip(gathered[1:], lessons[1:], strict=True):
-            column[place] = source[lines]
+        gathered.counts[place] = lessons.counts[lines]
+        gathered.targets[place] = lessons.targets[lines]
+        gathered.rival_counts[place] = lessons.rival_counts[lines]
         start += len(lines)
     return gathered
 
