@@ -1,5 +1,6 @@
 """Between mappo's networks and their names in a config, or their weights in a stored model."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -31,6 +32,7 @@ def build_network(spec: Spec, architecture: Architecture, seed: int = 0) -> Acto
     name = architecture.policy
     if name not in _NETWORKS and ":" not in name:
         raise InputError(f"{unknown('policy', name, _NETWORKS)} It may also be module:MyNetwork.")
+    network_class: Callable[[Spec, Architecture], ActorCritic]
     network_class = _NETWORKS.get(name) or import_class(name)
     # By its members, since it may descend from a user's copy of `ActorCritic`.
     if not all(hasattr(network_class, member) for member in ("read", "logits", "remember")):
