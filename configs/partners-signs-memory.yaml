@@ -1,7 +1,7 @@
 # A baseline of signs-v0: MAPPO with a GRU, beside the suite's training population.
 env: PartnersSignsSeat-v0
 arguments: {reward: progress}
-steps: 4_000_000
+steps: 3_000_000
 n_envs: 384
 learner: mappo
 partner: signs-v0-train
@@ -14,7 +14,7 @@ options:
   gamma: 0.98
   gae_lambda: 0.8
 evaluation:
-  every: 4_000_000
+  every: 3_000_000
   games: 200
   final_games: 400
   partner: signs-v0-train
