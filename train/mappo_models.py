@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 import torch
 
@@ -32,14 +33,13 @@ def build_network(spec: Spec, architecture: Architecture, seed: int = 0) -> Acto
     name = architecture.policy
     if name not in _NETWORKS and ":" not in name:
         raise InputError(f"{unknown('policy', name, _NETWORKS)} It may also be module:MyNetwork.")
-    network_class: Callable[[Spec, Architecture], ActorCritic]
     network_class = _NETWORKS.get(name) or import_class(name)
     # By its members, since it may descend from a user's copy of `ActorCritic`.
     if not all(hasattr(network_class, member) for member in ("read", "logits", "remember")):
         raise InputError(f"For mappo, {name} must be a subclass of mappo_network.ActorCritic.")
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(seed)
-        return network_class(spec, architecture)
+        return cast(Callable[..., ActorCritic], network_class)(spec, architecture)
 
 
 def model_kind(architecture: Architecture) -> str:
