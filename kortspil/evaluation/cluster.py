@@ -102,4 +102,7 @@ def _run_in_folder(function: bytes, folder: Path, task: Any) -> Any:
     """Relative paths and modules mean on a node what they mean where the command was given."""
     with suppress(OSError):
         os.chdir(folder)
+    # A node started in a script's background ignores Ctrl-C, by which Ray cancels a task.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     return call_packed(function, task)
