@@ -1,6 +1,7 @@
 """What the commands that measure agents share in their input and output."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -60,15 +61,20 @@ def run_and_report(
     """
     names = [name + suffix for suffix in REPORT_SUFFIXES]
     paths = {f"The report {each}": out / each for each in names} if out else {}
-    with output_files(paths, inputs) as files:
+    # Printing comes last and in any case: a closed pipe spares the files, and a full disk the text.
+    with ExitStack() as afterwards, output_files(paths, inputs) as files:
         with progress_bar("Playing") as progress:
             result = measure(progress)
-        if as_json:
-            print_json(result.to_json())
-        else:
-            show(result)
-            print_notes(result.notes)
+        afterwards.callback(_print, result, show, as_json)
         if out:
             contents = report_contents(result.to_json(), result.rows(), draw(result))
             for file, content in zip(filter(None, files), contents, strict=True):
                 file.write(content)
+
+
+def _print(result: Result, show: Callable[[Result], None], as_json: bool) -> None:
+    if as_json:
+        print_json(result.to_json())
+    else:
+        show(result)
+        print_notes(result.notes)

@@ -88,6 +88,29 @@ def test_reports_are_written_and_labels_stay_text(run, tmp_path, command):
         assert len(picture.getcolors(10**6)) > 10
 
 
+def failing_with(error):
+    def fail(*_):
+        raise error
+
+    return fail
+
+
+def test_a_closed_pipe_leaves_the_report(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("kortspil.cli.reports.print_json", failing_with(BrokenPipeError()))
+    with pytest.raises(BrokenPipeError):
+        run("compare", "greedy", "random", "--games", 4, "--json", "--out", tmp_path)
+    assert json.loads((tmp_path / "compare.json").read_text())["games"] == 4
+
+
+def test_a_report_that_cannot_be_written_is_still_printed(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("kortspil.cli.reports.report_contents", failing_with(OSError("Full.")))
+    status, output, errors = run(
+        "compare", "greedy", "random", "--games", 4, "--json", "--out", tmp_path
+    )
+    assert (status, json.loads(output)["games"], list(tmp_path.iterdir())) == (1, 4, [])
+    assert "Full." in errors
+
+
 @pytest.mark.parametrize(
     ("measure", "message"),
     [
