@@ -67,6 +67,13 @@ def new_network(feature_count: int, seed: int) -> Network:
     return network
 
 
+def move_towards(network: Network, other: Network, share: float) -> None:
+    for part, aim in zip(network, other, strict=True):
+        weights = part.view(np.float32)
+        weights *= 1 - share
+        weights += share * aim.view(np.float32)
+
+
 def to_weights(network: Network, kept: Flags) -> dict[str, Array]:
     """The network for a model file, with one byte a weight and only the `kept` features' rows."""
     rows = network.embedding[kept]

@@ -45,6 +45,7 @@ class SearchOptions(Settings):
     batch_size: Annotated[int, Field(ge=1)] = 2048
     memory: Annotated[int, Field(ge=1, le=1000)] = 8  # Over so many rounds a lesson is learnt,
     reuse: Annotated[float, Field(gt=0, le=100)] = 1.0  # so many times.
+    averaging: Annotated[int, Field(ge=1, le=10_000)] = 1  # Of the weights, in rounds.
     comparison_weight: Annotated[float, Field(ge=0, le=1000)] = 6.0  # A position's is 1.
     teacher: dict[str, JsonValue] = Field(default_factory=dict)  # The teacher's own options.
 
@@ -62,9 +63,11 @@ class SearchLearner:
         game = task.spec.game
         feature_count = agent_class_for(game, MASTER_KIND).feature_count
         self.network = value_network.new_network(feature_count, task.seed)
+        # `network` plays, and follows this one as a moving average, which has less noise.
+        self._fitted = value_network.new_network(feature_count, task.seed)
         self.met = np.zeros(feature_count, bool)  # The features seen in training.
         self.optimiser = Adam(
-            self.network,
+            self._fitted,
             self.options.batch_size,
             self.options.weight_decay,
             self.options.comparison_weight,
@@ -75,7 +78,8 @@ class SearchLearner:
         self._rng = np.random.default_rng(task.seed)
 
     def start_from(self, model: Model) -> None:
-        take_over(model, self.task.spec.game, MASTER_KIND, self.network, self.met)
+        for network in (self.network, self._fitted):
+            take_over(model, self.task.spec.game, MASTER_KIND, network, self.met)
 
     def learn(self) -> dict[str, float]:
         left = max(1 - self.steps / self.task.steps, 0)
@@ -86,16 +90,20 @@ class SearchLearner:
         due = gather_lessons([(each, portions.pop()) for each, portions in self._memory])
         order = self._rng.permutation(len(due.counts))
         error = self.optimiser.fit(due, order, rate, self.met)
+        value_network.move_towards(self.network, self._fitted, 1 / self.options.averaging)
         return {**figures, "train/learning_rate": rate, "train/squared_error": error}
 
     def model(self) -> Model:
         return self.task.model(MASTER_KIND, value_network.to_weights(self.network, self.met))
 
     def state(self) -> Any:
-        return self.steps, *self.network, self.met, self.optimiser.state()
+        return self.steps, *self.network, self.met, self.optimiser.state(), *self._fitted
 
     def restore(self, state: Any) -> None:
-        self.steps, self.network.embedding[:], self.network.head[:], self.met, moments = state
+        self.steps, embedding, head, self.met, moments, *fitted = state
+        self.network.embedding[:], self.network.head[:] = embedding, head
+        # A checkpoint from before `averaging` holds one network.
+        self._fitted.embedding[:], self._fitted.head[:] = fitted or (embedding, head)
         self.optimiser.restore(moments)
 
     def _portions(self, count: int) -> list[Ints]:

@@ -66,9 +66,11 @@ class Table:
         return starts
 
     @property
-    def is_self_play(self) -> Flags:
-        """By game: whether the learner has all its seats."""
-        return np.asarray((self.arena.seating == _LEARNER).all(axis=1))
+    def rows_to_decide(self) -> Ints:
+        """The games in which the learner is to move."""
+        games = self.games
+        rows: Ints = games.rows[self.arena.seating[games.rows, games.turns] == _LEARNER]
+        return rows
 
     @property
     def last_views(self) -> LastViews:
@@ -84,8 +86,7 @@ class Table:
 
     def play_round(self) -> Endings:
         """Plays one move in every game, and deals anew where that was the last."""
-        games, seating = self.games, self.arena.seating
-        moved = games.rows[seating[games.rows, games.turns] == _LEARNER]
+        games, seating, moved = self.games, self.arena.seating, self.rows_to_decide
         self.decisions += len(moved) - len(games.over(moved))
         self.arena.play_round(games.rows)
         self.rewards = games.take_rewards()

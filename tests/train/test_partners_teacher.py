@@ -10,9 +10,11 @@ from kortspil.agents.value_network import evaluate as value_of
 from kortspil.envs.catalog import spec_for
 from kortspil.errors import InputError
 from kortspil.train import Task
+from kortspil.train.branches import branch_off, next_values
 from kortspil.train.config import load_config
 from kortspil.train.learner import build_learner
 from kortspil.train.lineup import Lineup
+from kortspil.train.returns import lambda_returns, play_turn
 from tests.partners.helpers import random_game, started
 
 SEAT = "PartnersSeat-v0"
@@ -54,16 +56,42 @@ def test_a_rival_is_a_little_behind_the_choice_and_does_worse_on_average():
     assert np.mean(targets) > 3 * np.std(targets) / np.sqrt(len(targets))
 
 
-def test_in_self_play_the_game_is_the_choices_rollout(monkeypatch):
-    """So rolling the choice out as well, as in games with others, gives the same lessons."""
-    rules = {"head_start": True}
-    played = comparisons_of(new_learner(rules))
-    monkeypatch.setattr("kortspil.train.table.Table.is_self_play", np.zeros(16, bool))
-    rolled_out = comparisons_of(new_learner(rules, mixed_comparisons=1))
-    targets = {(*choice, *rival): target for choice, rival, target in rolled_out}
-    gaps = [abs(targets[(*choice, *rival)] - target) for choice, rival, target in played]
-    assert len(gaps) > 500
-    assert np.quantile(gaps, 0.98) < 1e-5
+def table_of(opponents, n_envs=32, **rules):
+    spec = spec_for(SEAT, head_start=True, **rules)
+    agent = agents.load(shipped_model("partners-master"), spec, 0)
+    return agent, Task(SEAT, spec, 1, n_envs, 0, Lineup(spec, opponents=opponents)).table(agent)
+
+
+@pytest.mark.parametrize("opponents", ["self", "value"])
+@pytest.mark.parametrize("rules", [{}, {"max_deals": 3}])
+def test_a_branch_with_the_games_own_move_leads_where_the_game_does(opponents, rules):
+    agent, table = table_of([opponents], **rules)
+    games, turns, branches, chairs = table.games, [], [], []
+    for _ in range(200):
+        rows, agent.journal = table.rows_to_decide, None
+        chairs.append(rows * 4 + games.turns[rows])
+        actions = agent.act_batch(*games.observe(rows), chairs[-1], np.zeros(len(rows), bool))
+        branches.append(branch_off(table, rows, actions))
+        turns.append(play_turn(agent, table))
+    returns = lambda_returns(turns, table, discount=1, trace_decay=0)
+    played = np.concatenate([returns[turn, chairs[turn]] for turn in range(170)])
+    assert np.isnan(played).any() if rules else {0, 1} <= set(played)
+    np.testing.assert_allclose(next_values(table, agent, branches[:170]), played, atol=1e-6)
+
+
+def test_branches_leave_the_table_as_it_was():
+    """Also for players that draw lots, and that remember who they are in a game."""
+    boards = []
+    for branches in (False, True):
+        agent, table = table_of(["standard-v0-train", "random"])
+        for _ in range(40):
+            rows = table.rows_to_decide
+            if branches:
+                actions = table.games.masks[rows].argmax(axis=1)
+                next_values(table, agent, [branch_off(table, rows, actions)])
+            table.play_round()
+        boards.append(table.games.states.tobytes())
+    assert boards[0] == boards[1]
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,14 @@ def test_a_round_is_learnt_as_often_as_reuse_says():
     assert np.bincount(lines).tolist() == [2] * 50
 
 
+def test_the_network_that_plays_follows_the_fitted_one_as_an_average():
+    start, plain, averaged = started(), started(memory=1), started(memory=1, averaging=4)
+    plain.learn(), averaged.learn()
+    steps = [each.network.embedding - start.network.embedding for each in (plain, averaged)]
+    assert np.abs(steps[0]).max() > 1e-5
+    np.testing.assert_allclose(steps[1], steps[0] / 4, atol=1e-6)
+
+
 def test_taking_out_the_luck_leaves_the_teachers_win_rate():
     """The teacher plays about as well as `expert,nodes=20`, which wins half of its games."""
     lessons, _, figures = started(n_envs=400).teacher.teach()
@@ -67,10 +75,11 @@ def test_taking_out_the_luck_leaves_the_teachers_win_rate():
 
 
 def test_a_restored_learner_has_the_same_network_and_goes_on():
-    first, second = started(memory=1), new_learner(seed=1, memory=1)
+    first, second = started(memory=1, averaging=2), new_learner(seed=1, memory=1, averaging=2)
     first.learn()
     second.restore(pickle.loads(pickle.dumps(first.state())))
     assert (second.steps, second.model().digest) == (first.steps, first.model().digest)
+    assert np.array_equal(second.optimiser.network.embedding, first.optimiser.network.embedding)
     second.learn()
     assert second.steps > first.steps
     assert second.model().digest != first.model().digest
