@@ -22,7 +22,7 @@ PLOTTED = {
     "expert": 1,
     "master,nodes=0": 1,
     "master,nodes=20,depth=1": 0.1,
-    "master": 0.2,
+    "master": 1,
 }
 ELSEWHERE = {
     "value": 1,
