@@ -23,9 +23,10 @@ MATCHES = [
     ("value", "heuristic", 2000),
     (NETWORK, "heuristic", 2000),
     (NETWORK, "value", 2000),
+    (NETWORK, NETWORK, 400),
     ("expert", "value", 600),
-    ("master", "value", 100),
-    ("master", "expert", 200),
+    ("master", "value", 300),
+    ("master", "expert", 600),
 ]
 _TIMED_GAMES, _TIMED_MOVES, _TIMED_EVERY = 64, 600, 20
 

@@ -35,16 +35,16 @@ class MasterNetworkAgent(ValueAgent):
 
 
 class MasterAgent(RolloutAgent, MasterNetworkAgent):
-    """Compares its best four choices in `nodes` rollouts, each `depth` turns deep."""
+    """Compares its best six choices in `nodes` rollouts, each `depth` turns deep."""
 
-    pruning = Pruning(shortlist=4, margin=0.02, trust=4, doubt=0.04)
+    pruning = Pruning(shortlist=6, margin=0.025, trust=4, doubt=0.04)
 
     def __init__(
         self,
         spec: Spec,
         seed: int | None = None,
         model: Model | Path | str | None = None,
-        nodes: Nodes = 40,
+        nodes: Nodes = 64,
         depth: Depth = 1,
     ) -> None:
         super().__init__(spec, seed, model)

@@ -200,7 +200,7 @@ def test_a_damaged_observation_is_refused_or_answered_within_the_mask(agent):
         ("greedy", "random", 0.97),
         ("heuristic", "greedy", 0.8),
         ("value", "heuristic", 0.6),
-        ("master,nodes=0", "value", 0.5),
+        ("master,nodes=0", "value", 0.6),
     ],
 )
 def test_the_order_of_strength(agent, opponent, least):
