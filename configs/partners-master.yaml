@@ -8,7 +8,7 @@ partner: [self, self, self, self, self, self, self, self, self, self, value, sta
 opponents:
   [self, self, self, past, value, heuristic, heuristic, heuristic, heuristic, heuristic, heuristic, heuristic]
 league: {every: 4_000_000, size: 3}
-checkpoint_seconds: 120
+checkpoint_seconds: 30
 save_every: 2_000_000
 options:
   learning_rate: 0.0001
