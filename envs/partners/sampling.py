@@ -3,9 +3,11 @@
 from kortspil.envs.arrays import Bytes
 from kortspil.envs.core.rng import below, derive, shuffle
 from kortspil.envs.core.spec import TEAMS
+from kortspil.envs.jit.intrinsics import lowest_bit
 from kortspil.envs.jit.kernel import kernel
+from kortspil.envs.jit.simd import flagged, load, store
 from kortspil.envs.partners.actions import SIGNS
-from kortspil.envs.partners.board import DEEPEST, HOME, PIECES, SEATS, around, partner_of, wide
+from kortspil.envs.partners.board import HOME, PIECES, PLACES, SEATS, around, partner_of, wide
 from kortspil.envs.partners.observation import (
     BASE,
     PLACE_DIGITS,
@@ -128,12 +130,14 @@ def _observer(observation: Bytes, state: State) -> int:
 def _read_board(view: View, seat: int, state: State) -> None:
     board = state.board
     for offset in range(SEATS):
-        found = 0
-        for place in range(DEEPEST, HOME - 1, -1):
-            for _ in range(view.board[offset, place - HOME]):
-                board.places[around(seat + offset), found % PIECES] = place
-                found += 1
-        if found != PIECES:
+        taken, missing = flagged(load(view.board, offset * PLACES, PLACES)), PIECES
+        while taken:
+            index = lowest_bit(taken)
+            taken &= taken - 1
+            for _ in range(view.board[offset, index]):
+                missing -= 1
+                board.places[around(seat + offset), max(missing, 0)] = HOME + index
+        if missing:
             raise InputError(_IMPOSSIBLE)
     board.steps_left, board.moved = max(_hot(view.steps_left), 0), 0
     for piece in range(PIECES):
@@ -146,10 +150,9 @@ def _read_cards(view: View, seat: int, state: State) -> None:
         other = around(seat + offset)
         state.hand_sizes[other] = view.hand_sizes[offset]
         state.given[other], state.gift_held[other] = NO_CARD, False
-        for card in range(CARDS):
-            state.hands[other, card] = view.hands[offset, card]
-            state.played[other, card] = view.played[offset, card]
-            state.folded[other, card] = view.folded[offset, card]
+        store(state.hands, other * CARDS, load(view.hands, offset * CARDS, CARDS))
+        store(state.played, other * CARDS, load(view.played, offset * CARDS, CARDS))
+        store(state.folded, other * CARDS, load(view.folded, offset * CARDS, CARDS))
     partner = partner_of(seat)
     state.given[seat], state.given[partner] = _hot(view.given), _hot(view.received)
     if state.phase == EXCHANGE and state.given[partner] != NO_CARD:

@@ -9,6 +9,7 @@ from kortspil.agents.partners.features.signs import SIGN_FEATURES
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.jit.intrinsics import count_bits, lowest_bit, stack_array
 from kortspil.envs.jit.kernel import kernel
+from kortspil.envs.jit.simd import flagged, load, set_of
 from kortspil.envs.partners.actions import (
     ACTIONS,
     CARD_OF,
@@ -31,9 +32,10 @@ from kortspil.envs.partners.board import (
     START,
     TRACK,
     Board,
+    around,
     as_seen_by,
-    is_alone,
     lead,
+    loose_pieces,
     on_track,
     partner_of,
     place_of,
@@ -60,6 +62,7 @@ _STRETCH_OF = np.searchsorted(_STRETCH_ENDS, np.arange(HOME, DEEPEST + 1))
 _STRETCHES = len(_STRETCH_ENDS)
 _SIDES = 2  # The observer, and the partner.
 _MANY_USES = 1 << SEVEN | 1 << SWAP  # Too many to try, and nearly always one that is legal.
+_WITHIN_A_MOVE, _ALL_SQUARES = (1 << LONGEST_MOVE) - 1, (1 << TRACK) - 1  # As bit sets of places.
 _POINTS = 40  # Of a lead, to one unit of a feature.
 
 
@@ -187,25 +190,24 @@ def _describe_position(state: State, seat: int, out: PositionFeatures) -> None:
 
 @kernel
 def _describe_colour(board: Board, colour: int, offset: int, out: PositionFeatures) -> None:
+    """It has no branches, since a processor cannot guess where a piece stands."""
     walls, hunters = walls_against(board, colour), _opposing_places(board, colour)
-    within_a_move = (1 << LONGEST_MOVE) - 1
+    loose = flagged(loose_pieces(board)) >> colour * PIECES
     for piece in range(PIECES):
-        place = place_of(board, colour, piece)
+        place, is_loose = place_of(board, colour, piece), loose >> piece & 1
+        square = min(max(place, START), TRACK)
         out.stretches[offset, _STRETCH_OF[place - HOME]] += 1 / 2
         out.progress[offset] += max(place, 0) / TRACK
-        if place >= GOAL:
-            out.circles[offset, place - GOAL] = 1
-            out.settled[offset] += place == DEEPEST - piece
-        elif place != HOME:
-            out.walled_in[offset] += walls >> place & within_a_move != 0
-        if on_track(place) and is_alone(board, colour, piece):
-            # The track is a ring, so the places behind the first ones are the last ones.
-            behind = (hunters >> place | hunters << (TRACK - place)) >> (TRACK - LONGEST_MOVE)
-            count = count_bits(behind & within_a_move)
-            out.hunters[offset] += count / 2
-            out.at_stake[offset] += count * (place + QUARTER) / (2 * TRACK)
-        elif on_track(place):
-            out.paired[offset] += 1 / 2
+        out.circles[offset, max(place - GOAL, 0)] += place >= GOAL
+        out.settled[offset] += place == DEEPEST - piece
+        is_out = (place != HOME) & (place < GOAL)
+        out.walled_in[offset] += is_out & (walls >> square & _WITHIN_A_MOVE != 0)
+        out.paired[offset] += (on_track(place) - is_loose) / 2
+        # The track is a ring, so the places behind the first ones are the last ones.
+        behind = (hunters >> square | hunters << (TRACK - square)) >> (TRACK - LONGEST_MOVE)
+        count = count_bits(behind & _WITHIN_A_MOVE) * is_loose
+        out.hunters[offset] += count / 2
+        out.at_stake[offset] += count * (place + QUARTER) / (2 * TRACK)
     out.finished[offset] = board.places[colour, PIECES - 1] >= GOAL
 
 
@@ -213,12 +215,11 @@ def _describe_colour(board: Board, colour: int, offset: int, out: PositionFeatur
 def _opposing_places(board: Board, colour: int) -> int:
     """Where the other team's pieces can set out from, as a bit set of this colour's places."""
     places = 0
-    for other in ((colour + 1) % SEATS, (colour + 3) % SEATS):
-        for piece in range(PIECES):
-            place = place_of(board, other, piece)
-            if START <= place < TRACK:
-                places |= 1 << as_seen_by(colour, other, place) % TRACK
-    return places
+    for other in (around(colour + 1), around(colour - 1)):
+        own = set_of(load(board.places, other * PIECES, PIECES)) & _ALL_SQUARES
+        ahead = as_seen_by(colour, other, START)
+        places |= own << ahead | own >> (TRACK - ahead)
+    return places & _ALL_SQUARES
 
 
 @kernel
