@@ -10,7 +10,7 @@ import numpy as np
 
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints, record_dtype
 from kortspil.envs.core.spec import Spec
-from kortspil.envs.core.threads import in_threads
+from kortspil.envs.core.threads import equal_parts, in_threads
 from kortspil.envs.jit.kernel import kernel
 from kortspil.errors import InputError
 
@@ -93,8 +93,7 @@ class PolicyFeatures:
                 described = positions[chunk], lines[own] - start, actions[own], moves[own]
                 self._write(observations[chunk], Description(*described))
 
-        threads = max(1, min(threads, len(observations) // _CHUNK))
-        in_threads(describe_part, threads, len(observations))
+        in_threads(describe_part, equal_parts(len(observations), threads, _CHUNK))
         return Description(positions, lines, actions, moves)
 
     def _write(self, observations: Bytes, out: Description) -> None:

@@ -15,8 +15,9 @@ from kortspil.agents.arena import MAX_REPEATS
 from kortspil.agents.naming import BUILT_IN_PREFIX, import_class, parse_agent
 from kortspil.agents.registry import is_built_in
 from kortspil.envs.catalog import GAMES, GYMNASIUM_IDS, PETTINGZOO_IDS, resolve_id, spec_for
-from kortspil.envs.core.games import MAX_GAMES, MAX_THREADS
+from kortspil.envs.core.games import MAX_GAMES
 from kortspil.envs.core.spec import Spec
+from kortspil.envs.core.threads import MAX_THREADS
 from kortspil.errors import InputError, unknown
 from kortspil.files import located, parse_yaml, read_text
 from kortspil.runs import AGENT_KEYS, flat

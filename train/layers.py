@@ -6,7 +6,6 @@ as fast as a dense one, and a rollout that keeps only those is a quarter of the 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import pairwise
 from typing import Any, Self, cast
 
@@ -19,7 +18,6 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from kortspil.envs.arrays import Array, Floats, Ints
-from kortspil.envs.core.threads import in_threads
 from kortspil.envs.jit.intrinsics import lowest_bit, stack_array
 from kortspil.envs.jit.kernel import kernel
 
@@ -27,7 +25,6 @@ __all__ = ["SparseLinear", "SparseRows", "dense_layers", "run_gru"]
 
 _BLOCK = 64  # The numbers that a kernel treats at once.
 _VECTOR = ir.VectorType(ir.FloatType(), _BLOCK)
-_OUTPUTS_PER_THREAD = 1 << 16  # Below this, waking a thread costs more than it saves.
 # Unsigned, which spares the kernels a check for negative indices.
 _ENTRY = np.dtype([("column", np.uint32), ("value", np.float32)])
 
@@ -184,12 +181,7 @@ class _SparseProduct(torch.autograd.Function):
         starts, floor = _in_blocks(biases).numpy(), np.float32(0 if rectify else -np.inf)
         outputs = weight.new_empty(len(rows), len(weights) * _BLOCK)
         blocks = _in_blocks(outputs).numpy()
-
-        def multiply(part: slice) -> None:
-            own = rows.spans[part], owners[part], blocks[part]
-            _multiply(*own, rows.entries, weights, starts, floor)
-
-        in_threads(multiply, _threads_for(outputs), len(rows))
+        _multiply(rows.spans, owners, blocks, rows.entries, weights, starts, floor)
         context.kept = rows, owners, blocks, floor, weights.shape, starts.shape
         return outputs if outputs.shape[1] == len(weight) else outputs[:, : len(weight)].clone()
 
@@ -198,15 +190,9 @@ class _SparseProduct(torch.autograd.Function):
     def backward(context: Any, gradients: Tensor) -> tuple[Tensor | None, ...]:
         rows, owners, outputs, floor, *shapes = context.kept
         blocks = _in_blocks(gradients).contiguous().numpy()
-
-        def sum_products(part: slice) -> list[Tensor]:
-            totals = [gradients.new_zeros(shape) for shape in shapes]
-            own = rows.spans[part], owners[part], outputs[part], blocks[part]
-            _add_gradients(*own, rows.entries, totals[0].numpy(), totals[1].numpy(), floor)
-            return totals
-
-        parts = in_threads(sum_products, _threads_for(gradients), len(rows))
-        weights, biases = (reduce(torch.add, each) for each in zip(*parts, strict=True))
+        weights, biases = (gradients.new_zeros(shape) for shape in shapes)
+        sums = weights.numpy(), biases.numpy()
+        _add_gradients(rows.spans, owners, outputs, blocks, rows.entries, *sums, floor)
         width = gradients.shape[1]
         return None, weights.mT.flatten(0, 1)[:width], biases.flatten(1)[:, :width], None, None
 
@@ -216,10 +202,6 @@ def _in_blocks(values: Tensor) -> Tensor:
     if missing := -values.shape[-1] % _BLOCK:
         values = nn.functional.pad(values, (0, missing))
     return values.detach().view(*values.shape[:-1], values.shape[-1] // _BLOCK, _BLOCK)
-
-
-def _threads_for(outputs: Tensor) -> int:
-    return max(1, min(torch.get_num_threads(), outputs.numel() // _OUTPUTS_PER_THREAD))
 
 
 @kernel

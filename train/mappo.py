@@ -5,7 +5,9 @@ A row is one seat of one game, and has a trajectory of its own.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -18,12 +20,13 @@ from kortspil.agents import Model
 from kortspil.agents.features import unseen_cards
 from kortspil.agents.mappo import Architecture
 from kortspil.envs.arrays import Array, Bytes, Flags, Floats, Ints
+from kortspil.envs.core.threads import equal_parts, in_threads
 from kortspil.errors import AgentError, InputError, quoted
 from kortspil.train import Task
 from kortspil.train.layers import SparseRows
 from kortspil.train.logits import draw_moves, legal_log_softmax
 from kortspil.train.mappo_models import build_network, load_model, model_kind
-from kortspil.train.mappo_network import ActorCritic, CardNetwork, Inputs
+from kortspil.train.mappo_network import ActorCritic, CardNetwork, Inputs, RawNetwork
 from kortspil.train.mappo_rollout import Decisions, Rollout, SeriesSoFar, on_device
 
 __all__ = ["Mappo", "Options"]
@@ -37,6 +40,7 @@ Schedule = Amount | Annotated[list[Amount], Field(min_length=2, max_length=2)]
 # With less discount, self-play in Partners drifts into games that never end.
 GAME_DEFAULTS = {"partners": {"critic": "state", "gamma": 0.98, "gae_lambda": 0.8}}
 BATCH_SHARE = 0.7  # The learner waits until it is to move in this share of the games.
+LEAST_FOR_A_THREAD = 128  # Decisions. With fewer, the threads would queue for Python.
 EPSILON = 1e-8
 
 
@@ -79,6 +83,10 @@ class Mappo:
         self.modules = nn.ModuleList(self.networks).to(self.device)
         self.optimizer = torch.optim.Adam(self.modules.parameters(), eps=1e-5, fused=True)
         self.reads_series = getattr(self.networks[0], "series_memory", None) is not None
+        # Threads gain more from a part of each batch than from a part of each small operation. But
+        # a user's network need not be safe to run in several at once.
+        is_ours = type(self.networks[0]) in (CardNetwork, RawNetwork)
+        self.threads = task.threads if is_ours and self.device.type == "cpu" else 1
         self.table = task.table(self)
 
         rows = task.n_envs * task.spec.seats
@@ -95,8 +103,9 @@ class Mappo:
     def learn(self) -> dict[str, float]:
         """Plays `n_steps` rounds of all games, and then updates each policy."""
         metrics: dict[str, list[float]] = defaultdict(list)
-        progress = self.steps / self.task.steps
+        progress, torch_threads = self.steps / self.task.steps, torch.get_num_threads()
         try:
+            torch.set_num_threads(1 if self.threads > 1 else torch_threads)
             self.modules.eval()
             for _ in range(self.options.n_steps):
                 metrics["win_rate"] += self.play_round().tolist()
@@ -108,6 +117,8 @@ class Mappo:
             if is_out_of_memory(error) or is_out_of_memory(error.__cause__):
                 raise self.too_large("A batch does not fit") from error
             raise
+        finally:
+            torch.set_num_threads(torch_threads)
         return {f"train/{name}": float(np.mean(each)) for name, each in metrics.items() if each}
 
     # Playing.
@@ -123,38 +134,52 @@ class Mappo:
 
     def act_batch(self, observations: Bytes, masks: Bytes, rows: Ints, starts: Flags) -> Ints:
         """The table calls this for every seat that is ours."""
-        reads_state = self.options.critic == "state" or hasattr(self.networks[0], "labels")
         actions = np.empty_like(rows)
         for policy, own in self.by_policy(rows):
-            states = self.table.state(rows[own]) if reads_state else None
-            actions[own] = self.act(policy, observations[own], masks[own], rows[own], states)
+            actions[own] = self.act(policy, observations[own], masks[own], rows[own])
         self.steps += len(rows)
         return actions
 
+    def act(self, policy: int, observations: Bytes, masks: Bytes, rows: Ints) -> Ints:
+        network, rollout = self.networks[policy], self.rollouts[policy]
+        reads_state = self.options.critic == "state" or hasattr(network, "labels")
+        states = self.table.state(rows) if reads_state else observations[:, :0]
+        batch = observations, masks, rows, states, self.rng.random(len(rows))
+        parts = equal_parts(len(rows), self.threads, LEAST_FOR_A_THREAD)
+        decided = in_threads(lambda part: self.decide(network, *(x[part] for x in batch)), parts)
+        actions = np.empty_like(rows)
+        for part, (decisions, arrays, moves) in zip(parts, decided, strict=True):
+            own = rows[part]
+            rollout.add(decisions, arrays.counts, own, self.episodes[own], self.rewards[own])
+            # This is the only time in a step that the games wait for the device.
+            actions[part] = arrays.actions[array(moves)]
+        self.rewards[rows] = 0
+        return actions
+
     @torch.no_grad()
-    def act(
-        self, policy: int, observations: Bytes, masks: Bytes, rows: Ints, states: Bytes | None
-    ) -> Ints:
-        network = self.networks[policy]
+    def decide(
+        self,
+        network: ActorCritic,
+        observations: Bytes,
+        masks: Bytes,
+        rows: Ints,
+        states: Bytes,
+        uniform: Array,
+    ) -> tuple[Decisions, Inputs, Tensor]:
+        """Also returns the inputs as arrays, and which of all their moves were drawn."""
         arrays = network.read(observations, masks)
         inputs, unseen = self.inputs(network, arrays), self.unseen(states, len(rows))
         with self.autocast():
             before, after = self.remember(network, inputs, rows, keep=True)
             logits, values = network.logits(inputs, after), network.values(inputs, after, unseen)
         log_probabilities = legal_log_softmax(logits, inputs.lines, len(rows))
-        uniform = self.tensor(self.rng.random(len(rows)))
-        moves = draw_moves(log_probabilities, inputs.counts, uniform)
+        moves = draw_moves(log_probabilities, inputs.counts, self.tensor(uniform))
         choices, played = moves - first_moves(inputs), log_probabilities[moves]
 
         pick_labels = getattr(network, "labels", None)
         labels = self.tensor(np.array(pick_labels(states))) if pick_labels else unseen[:, :0]
         decisions = Decisions(inputs, unseen, labels, before, choices, played, values.float())
-        episodes, rewards = self.episodes[rows], self.rewards[rows]
-        self.rollouts[policy].add(decisions, arrays.counts, rows, episodes, rewards)
-        self.rewards[rows] = 0
-        # This is the only time in a step that the games wait for the device.
-        actions: Ints = arrays.actions[array(moves)]
-        return actions
+        return decisions, arrays, moves
 
     def inputs(self, network: ActorCritic, arrays: Inputs) -> Inputs:
         inputs = Inputs._make(map(self.tensor, arrays))
@@ -229,45 +254,55 @@ class Mappo:
             for schedule in (options.learning_rate, options.clip_range, options.ent_coef)
         )
         self.optimizer.param_groups[0]["lr"] = rate
-        parameters, history = list(network.parameters()), []
+        parameters = [each for each in network.parameters() if each.requires_grad]
+
+        def gradients(minibatch: Ints, part: Ints) -> tuple[dict[str, Tensor], Sequence[Tensor]]:
+            """A part's shares of its minibatch's losses and gradients."""
+            mean, spread = advantages[minibatch].mean(), advantages[minibatch].std() + EPSILON
+            own, begins = self.tensor(advantages[part]), torch.as_tensor(begins_of(episodes[part]))
+            batch, gains = rollout.take(part), (own - mean) / spread
+            terms = self.losses(network, batch, own, gains, begins, clip_range)
+            terms = {name: each * (len(part) / len(minibatch)) for name, each in terms.items()}
+            loss = terms["policy_loss"] + options.vf_coef * terms["value_loss"]
+            loss = loss - ent_coef * terms["entropy"] + terms.get("auxiliary_loss", 0)
+            return terms, torch.autograd.grad(loss, parameters, materialize_grads=True)
+
+        history = []
         for _ in range(options.n_epochs):
-            for indices in self.minibatches(episodes, np.flatnonzero(is_ready)):
-                begins = torch.as_tensor(np.diff(episodes[indices], prepend=-1) != 0)
-                batch, gains = rollout.take(indices), self.tensor(advantages[indices])
-                terms = self.losses(network, batch, gains, begins, clip_range)
-                loss = terms["policy_loss"] + options.vf_coef * terms["value_loss"]
-                loss = loss - ent_coef * terms["entropy"] + terms.get("auxiliary_loss", 0)
+            for minibatch in self.minibatches(episodes, np.flatnonzero(is_ready)):
+                parts = split(minibatch, episodes, self.threads, LEAST_FOR_A_THREAD)
+                terms, shares = zip(*in_threads(partial(gradients, minibatch), parts), strict=True)
                 self.optimizer.zero_grad()
-                torch.autograd.backward(loss)
+                for weights, *own in zip(parameters, *shares, strict=True):
+                    weights.grad = sum(own, torch.zeros_like(weights))
                 nn.utils.clip_grad_norm_(parameters, options.max_grad_norm, foreach=True)
                 self.optimizer.step()
-                history.append(torch.stack([*terms.values()]).detach())
+                history.append(sum(torch.stack([*each.values()]).detach() for each in terms))
         rollout.keep(np.flatnonzero(~is_ready))
         means = array(torch.stack(history).mean(0))  # Read once, so that a GPU is never idle.
         if not np.isfinite(means).all():
             raise FloatingPointError("The loss is not finite.")
-        return dict(zip(terms, means.tolist(), strict=True)) | {"learning_rate": rate}
+        return dict(zip(terms[0], means.tolist(), strict=True)) | {"learning_rate": rate}
 
     def minibatches(self, episodes: Ints, indices: Ints) -> list[Ints]:
         """Shuffles the decisions, but for a memory keeps each episode's together and in order."""
-        count = max(1, round(len(indices) / self.options.batch_size))
-        if not self.options.memory:
-            return np.array_split(self.rng.permutation(indices), count)
-        distinct, groups = np.unique(episodes[indices], return_inverse=True)
-        ranks = self.rng.permutation(len(distinct))[groups]
-        order = np.argsort(ranks, kind="stable")
-        ranks = ranks[order]
-        cuts = np.unique(ranks.searchsorted(ranks[np.arange(count) * len(ranks) // count]))
-        return np.split(indices[order], cuts[1:])
+        if self.options.memory:
+            distinct, groups = np.unique(episodes[indices], return_inverse=True)
+            order = self.rng.permutation(len(distinct))[groups].argsort(kind="stable")
+        else:
+            order = self.rng.permutation(len(indices))
+        return split(indices[order], episodes, round(len(indices) / self.options.batch_size))
 
     def losses(
         self,
         network: ActorCritic,
         batch: Decisions,
         advantages: Tensor,
+        gains: Tensor,
         begins: Tensor,
         clip_range: float,
     ) -> dict[str, Tensor]:
+        """`gains` are the advantages, normalised over the minibatch."""
         inputs, terms = batch.inputs, {}
         with self.autocast():
             memories = network.remember(inputs, batch.memories, begins)
@@ -276,7 +311,6 @@ class Mappo:
             if auxiliary_loss := getattr(network, "auxiliary_loss", None):
                 terms["auxiliary_loss"] = auxiliary_loss(inputs, memories, batch.labels).float()
 
-        gains = (advantages - advantages.mean()) / (advantages.std(correction=0) + EPSILON)
         log_probabilities = legal_log_softmax(logits, inputs.lines, len(values))
         played = log_probabilities.index_select(0, first_moves(inputs) + batch.choices)
         log_ratios = played - batch.log_probabilities
@@ -364,6 +398,18 @@ def own_policies(task: Task) -> list[int]:
         else:
             policy_of_seat.append(policy_of_seat[seat - 1 if is_opponent else 0])
     return policy_of_seat
+
+
+def split(indices: Ints, episodes: Ints, count: int, least: int = 1) -> list[Ints]:
+    """Into at most `count` parts of about equal size, without cutting a run of one episode."""
+    firsts = np.flatnonzero(begins_of(episodes[indices]))
+    wanted = [part.start for part in equal_parts(len(indices), count, least)]
+    return np.split(indices, np.unique(firsts[firsts.searchsorted(wanted, "right") - 1])[1:])
+
+
+def begins_of(episodes: Ints) -> Flags:
+    begins: Flags = np.diff(episodes, prepend=-1) != 0
+    return begins
 
 
 def first_moves(inputs: Inputs) -> Tensor:

@@ -13,7 +13,7 @@ from kortspil.envs.jit.kernel import kernel
 from kortspil.envs.partners.games import PartnersSpec
 from kortspil.errors import InputError
 
-_LEAST_FOR_A_THREAD = 32  # Decisions. Fewer take less time than waking it does.
+LEAST_FOR_A_THREAD = 32  # Decisions. Fewer take less time than waking it does.
 
 
 def blank_state_of(spec: Spec, with_signs: bool = False) -> Array:
@@ -41,12 +41,8 @@ class ScoringAgent(ScoredAgent):
 
     def _rated(self, observations: Bytes, keys: Ints) -> Floats:
         scores = np.full((len(observations), self.spec.action_count), -np.inf, np.float32)
-        batch = keys, observations, scores
-        share_out(self._rate_part, self.threads, *batch, least=_LEAST_FOR_A_THREAD)
+        share_out(self.rate, self.threads, observations, keys, scores, least=LEAST_FOR_A_THREAD)
         return scores
-
-    def _rate_part(self, keys: Ints, observations: Bytes, scores: Floats) -> None:
-        self.rate(observations, keys, scores)
 
 
 @kernel(allocates=True)

@@ -17,12 +17,11 @@ from kortspil.envs.core import episode_state, loops
 from kortspil.envs.core.loops import NONE_REFUSED
 from kortspil.envs.core.rng import Stream, deal_key
 from kortspil.envs.core.spec import LIVE, NOT_STARTED, TRUNCATED, Position, Spec
-from kortspil.envs.core.threads import is_worth_sharing, share_out
+from kortspil.envs.core.threads import MAX_THREADS, is_worth_sharing, share_out
 from kortspil.envs.jit.kernel import compiled_for
 from kortspil.errors import InputError, quoted
 
 MAX_GAMES = 1 << 20
-MAX_THREADS = 256
 NO_LIMIT = sys.maxsize
 _MOST_REDEALS = 1000
 _BYTE = np.dtype(np.int8)

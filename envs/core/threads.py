@@ -1,56 +1,57 @@
 """Shares the rows of a batch out among threads."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
-from kortspil.envs.arrays import Array, Ints
+from kortspil.envs.arrays import Array
 
+__all__ = ["equal_parts", "in_threads"]
+
+MAX_THREADS = 256
 _MIN_ROWS_PER_THREAD = 256  # Of games. Below this, waking a thread costs more than it saves.
 
+Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 
-def is_worth_sharing(rows: Ints) -> bool:
+def is_worth_sharing(rows: Array) -> bool:
     return len(rows) >= 2 * _MIN_ROWS_PER_THREAD
 
 
 def share_out(
-    work: Callable[..., object],
-    threads: int,
-    rows: Ints,
-    *arrays: Array,
-    least: int = _MIN_ROWS_PER_THREAD,
+    work: Callable[..., object], threads: int, *arrays: Array, least: int = _MIN_ROWS_PER_THREAD
 ) -> None:
-    """Calls `work(rows, *arrays)` on parts of these arrays, each of about `least` rows or more."""
-    if (parts := min(threads, len(rows) // least)) < 2:
-        work(rows, *arrays)  # Slicing would cost more than a small batch's work.
+    """Calls `work(*arrays)` on parts of these arrays, each of about `least` rows or more."""
+    count = len(arrays[0])
+    if (parts := min(threads, count // least)) < 2:
+        work(*arrays)  # Slicing would cost more than a small batch's work.
         return
-    rest = len(rows) - least  # This thread gets through that many while the others wake.
-    edges = [0, *(len(rows) - rest * later // parts for later in reversed(range(parts)))]
-    _call_on_parts(lambda part: work(*(each[part] for each in (rows, *arrays))), threads, edges)
+    rest = count - least  # This thread gets through that many while the others wake.
+    edges = [0, *(count - rest * later // parts for later in reversed(range(parts)))]
+    in_threads(lambda ends: work(*(each[slice(*ends)] for each in arrays)), [*pairwise(edges)])
 
 
-def in_threads(work: Callable[[slice], Result], threads: int, count: int) -> list[Result]:
-    """The results of `work` on one equal slice of `range(count)` for each thread, in order."""
-    return _call_on_parts(work, threads, [count * part // threads for part in range(threads + 1)])
+def equal_parts(count: int, threads: int, least: int = 1) -> list[slice]:
+    """A slice of `range(count)` for each thread, or fewer so that each has at least `least`."""
+    parts = max(1, min(threads, count // least))
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
-def _call_on_parts(work: Callable[[slice], Result], threads: int, edges: list[int]) -> list[Result]:
-    """The first part is done in this thread. The others are waited for, even after an error."""
-    own, *others = (slice(*ends) for ends in pairwise(edges))
-    jobs = [_thread_pool(os.getpid(), threads).submit(work, part) for part in others]
+def in_threads(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
+    """`work(part)` for each part, all at once. The first is done in this thread."""
+    jobs = [_thread_pool(os.getpid()).submit(work, part) for part in parts[1:]]
     try:
-        first = work(own)
-    finally:
+        first = work(parts[0])
+    finally:  # The others are waited for even after an error.
         later = [job.result() for job in jobs]
     return [first, *later]
 
 
 @cache
-def _thread_pool(_process: int, threads: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(threads, "kortspil")
+def _thread_pool(_process: int) -> ThreadPoolExecutor:
+    """One for each process, since threads do not survive a fork. It grows as it is needed."""
+    return ThreadPoolExecutor(MAX_THREADS, "kortspil")

@@ -13,7 +13,7 @@ class Toy:
     """A task and its table in one: one seat, two actions, and games of `LENGTH` moves."""
 
     spec = SimpleNamespace(game="toy", seats=1, action_count=2, layout=SimpleNamespace(size=3))
-    n_envs, seed, steps = GAMES, 0, 10**9
+    n_envs, seed, steps, threads = GAMES, 0, 10**9, 1
     truncates = False
 
     def __init__(self, repeats=1):

@@ -31,7 +31,7 @@ from kortspil.agents.klondike.value import Evaluator, new_cache, value_of
 from kortspil.agents.networks.value import Network, PackedNetwork, pack
 from kortspil.envs.arrays import Array, Floats, Ints
 from kortspil.envs.core.rng import Stream, deal_key, derive, uniform
-from kortspil.envs.core.threads import in_threads
+from kortspil.envs.core.threads import equal_parts, in_threads
 from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
 from kortspil.envs.klondike.games import KlondikeSpec
@@ -112,7 +112,8 @@ class KlondikeTargets:
         def play(part: slice) -> list[_Played]:
             return [self._play_deal(packed, row, numbers[row]) for row in games.rows[part]]
 
-        deals = list(chain.from_iterable(in_threads(play, self._task.threads, games.size)))
+        parts = equal_parts(games.size, self._task.threads)
+        deals = list(chain.from_iterable(in_threads(play, parts)))
         results = [each.result for each in deals if each.result is not None]
         metrics = {"train/win_rate": fmean(results)} if results else {}
         samples = with_known_targets([each.samples for each in deals])

@@ -31,10 +31,11 @@ from kortspil.agents.partners.populations.listening import (
     listen,
     read_signs,
 )
-from kortspil.agents.partners.scoring import best_actions, blank_state_of
+from kortspil.agents.partners.scoring import LEAST_FOR_A_THREAD, best_actions, blank_state_of
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints, record_dtype
 from kortspil.envs.core.rng import KEY_BITS, below, derive, shuffle, uniform
 from kortspil.envs.core.spec import Spec
+from kortspil.envs.core.threads import share_out
 from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
 from kortspil.envs.partners.actions import ACTIONS, FIRST_SIGN, SIGNS
@@ -121,9 +122,12 @@ class TalkingAgent(SeriesAgent):
 
     def _rated(self, observations: Bytes, rows: Ints, keys: Ints) -> Floats:
         scores = np.full((len(rows), self.spec.action_count), -np.inf, np.float32)
-        _rate_each(
-            observations, self.blank.copy(), self.memories.covering(rows), rows, keys, scores
-        )
+        talkers = self.memories.covering(rows)
+
+        def rate(*part: Array) -> None:
+            _rate_each(self.blank.copy(), talkers, *part)
+
+        share_out(rate, self.threads, observations, rows, keys, scores, least=LEAST_FOR_A_THREAD)
         return scores
 
 
@@ -185,7 +189,7 @@ def _draw_talkers(
 
 @kernel
 def _rate_each(
-    observations: Bytes, scratch: Array, talkers: Array, rows: Ints, keys: Ints, scores: Floats
+    scratch: Array, talkers: Array, observations: Bytes, rows: Ints, keys: Ints, scores: Floats
 ) -> None:
     state: State = scratch[0]
     for line in range(len(rows)):
