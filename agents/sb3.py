@@ -23,12 +23,11 @@ from kortspil.agents.model import Model, require_finite
 from kortspil.agents.naming import import_class
 from kortspil.agents.policy import RatingAgent
 from kortspil.envs.arrays import Array, Bytes, Floats
-from kortspil.envs.catalog import build_spec, observation_space_for, spec_behind
+from kortspil.envs.catalog import observation_space_for, spec_behind
 from kortspil.envs.core.spec import Spec
 from kortspil.errors import InputError, quoted
 
 _KNOWN_POLICIES = (MaskableActorCriticPolicy, ActorCriticPolicy, DQNPolicy)
-_RULES = "kortspil_rules"
 # What a model and its zip file keep of the last step. A new environment drops the first.
 _LAST_STEP = ("_last_obs", "_last_episode_starts", "_last_original_obs")
 _CLASS_ARGUMENTS = ("activation_fn", "features_extractor_class", "optimizer_class")
@@ -112,22 +111,11 @@ def read_sb3(source: Any, vec_normalize: Any = None, live: bool = True) -> Sb3Po
     return Sb3Policy(policy, scaling if live else copy.deepcopy(scaling), _last_rules(members))
 
 
-def type_with_rules(dtype: type, spec: Spec) -> np.dtype[Any]:
-    """A type of array that notes the rules, as plain data that survives pickling.
-
-    SB3 keeps the observation space with which a model began, so only the arrays of its last step
-    can tell on which rules it was fine-tuned.
-    """
-    return np.dtype(dtype, metadata={_RULES: (spec.game, spec.arguments)})
-
-
 def _last_rules(members: dict[str, Any]) -> Spec | None:
     if members.get("_last_obs") is not None and members.get("env") is not None:
         return spec_behind(members["env"].observation_space)
-    for values in map(members.get, _LAST_STEP):
-        if isinstance(values, np.ndarray) and _RULES in (metadata := values.dtype.metadata or {}):
-            return build_spec(*metadata[_RULES])
-    return None
+    arrays = [each for each in map(members.get, _LAST_STEP) if isinstance(each, np.ndarray)]
+    return next(filter(None, (spec_behind(each.dtype) for each in arrays)), None)
 
 
 def with_classes(policy_kwargs: dict[str, Any]) -> dict[str, Any]:

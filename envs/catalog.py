@@ -129,16 +129,26 @@ _MARK = "kortspil_rules"
 
 def marked(space: Box, spec: "Spec") -> Box:
     """Notes the rules on a space, as plain data that survives pickling."""
-    setattr(space, _MARK, rules := (spec.game, spec.arguments))
-    # SB3 saves its last observations, whose type then tells the rules of fine-tuning.
-    space.dtype = np.dtype(space.dtype, metadata={_MARK: rules})
+    setattr(space, _MARK, (spec.game, spec.arguments))
+    space.dtype = marked_type(space.dtype, spec)
     return space
+
+
+def marked_type(dtype: Any, spec: "Spec") -> np.dtype[Any]:
+    """A type of array that notes the rules.
+
+    SB3 keeps the observation space with which a model began, so only the arrays of its last step
+    can tell on which rules it was fine-tuned.
+    """
+    return np.dtype(dtype, metadata={_MARK: (spec.game, spec.arguments)})
 
 
 def observation_space_for(spec: "Spec") -> "Box[Any]":
     return marked(spec.layout.space(), spec)
 
 
-def spec_behind(space: object) -> "Spec | None":
-    mark = getattr(space, _MARK, None)
+def spec_behind(holder: object) -> "Spec | None":
+    """The rules that a space or a type of array notes."""
+    notes = getattr(holder, "metadata", None) or {}
+    mark = getattr(holder, _MARK, notes.get(_MARK))
     return build_spec(*mark) if mark else None

@@ -1,13 +1,15 @@
 """The error for a user's mistake, and help in wording it."""
 
+import re
 import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-__all__ = ["AgentError", "InputError", "quoted", "unknown"]
+__all__ = ["AgentError", "InputError", "is_out_of_memory", "quoted", "unknown"]
 
 _BRIEF = reprlib.Repr()
 _BRIEF.maxstring = _BRIEF.maxother = 80
+_NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|bad_alloc")
 
 
 class InputError(ValueError):
@@ -16,6 +18,12 @@ class InputError(ValueError):
 
 class AgentError(InputError):
     """An agent raised an error, or gave an action that the environment refuses."""
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether memory ran out. On a CPU, PyTorch says so only in the text of a `RuntimeError`."""
+    is_from_torch = isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))
+    return isinstance(error, MemoryError) or bool(is_from_torch)
 
 
 def quoted(value: object) -> str:

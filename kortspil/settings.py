@@ -2,14 +2,20 @@
 
 import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError, model_validator
 
 from kortspil.errors import InputError, quoted, unknown
 
-__all__ = ["Settings"]
+__all__ = ["Amount", "Count", "Schedule", "Settings", "Share"]
+
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Schedule = Amount | Annotated[list[Amount], Field(min_length=2, max_length=2)]
+"""A pair goes in a straight line from the first to the last, over the whole run."""
 
 _DEEPEST = 32
 

@@ -21,7 +21,7 @@ from kortspil.envs.core.threads import MAX_THREADS
 from kortspil.errors import InputError, unknown
 from kortspil.files import located, parse_yaml, read_text
 from kortspil.runs import AGENT_KEYS, flat
-from kortspil.settings import Settings, known_spelling, lower_keys, lowered
+from kortspil.settings import Count, Settings, known_spelling, lower_keys, lowered
 from kortspil.train import learner
 from kortspil.train.self_play import INIT, PAST, SELF
 
@@ -45,7 +45,6 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str | os.PathLike) else value
 
 
-Count = Annotated[int, Field(ge=1)]
 Name = Annotated[str, BeforeValidator(_as_text)]
 Agents = Annotated[list[Name], BeforeValidator(_listed), Field(min_length=1)]
 

@@ -21,7 +21,8 @@ from kortspil.agents.features import unseen_cards
 from kortspil.agents.mappo import Architecture
 from kortspil.envs.arrays import Array, Bytes, Flags, Floats, Ints
 from kortspil.envs.core.threads import equal_parts, in_threads
-from kortspil.errors import AgentError, InputError, quoted
+from kortspil.errors import AgentError, InputError, is_out_of_memory, quoted
+from kortspil.settings import Amount, Count, Schedule, Share
 from kortspil.train import Task
 from kortspil.train.layers import SparseRows
 from kortspil.train.logits import draw_moves, legal_log_softmax
@@ -30,12 +31,6 @@ from kortspil.train.mappo_network import ActorCritic, CardNetwork, Inputs, RawNe
 from kortspil.train.mappo_rollout import Decisions, Rollout, SeriesSoFar, on_device
 
 __all__ = ["Mappo", "Options"]
-
-Count = Annotated[int, Field(ge=1)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-# A pair goes in a straight line from the first to the last, over the whole run.
-Schedule = Amount | Annotated[list[Amount], Field(min_length=2, max_length=2)]
 
 # With less discount, self-play in Partners drifts into games that never end.
 GAME_DEFAULTS = {"partners": {"critic": "state", "gamma": 0.98, "gae_lambda": 0.8}}
@@ -427,12 +422,6 @@ def checked_device(name: str) -> torch.device:
         reason = str(error).splitlines()[0]
         raise InputError(f"options.device: PyTorch cannot use {quoted(name)}: {reason}") from None
     return probe.device
-
-
-def is_out_of_memory(error: BaseException | None) -> bool:
-    # On a CPU, PyTorch raises a plain RuntimeError.
-    is_typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
-    return is_typed or "DefaultCPUAllocator" in str(error)
 
 
 def array(values: Tensor) -> Array:

@@ -12,11 +12,10 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvStepReturn
 
-from kortspil.agents.sb3 import type_with_rules
 from kortspil.agents.seat import SeatArguments
 from kortspil.envs.api.vector import GamesVectorEnv
 from kortspil.envs.arrays import Array, Bytes
-from kortspil.envs.catalog import marked
+from kortspil.envs.catalog import marked, marked_type
 from kortspil.envs.partners.games import PartnersSpec
 from kortspil.errors import InputError, quoted
 from kortspil.train.card_policy import CardPolicy
@@ -81,7 +80,7 @@ class GamesVecEnv(VecEnv):
         super().__init__(envs.num_envs, space, envs.single_action_space)
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
-        self._byte, self._flag = (type_with_rules(each, self.game_spec) for each in (np.int8, bool))
+        self._byte, self._flag = (marked_type(each, self.game_spec) for each in (np.int8, bool))
         self._began = time.time()
         self._users_attributes: set[str] = set()
 

@@ -35,7 +35,7 @@ from kortspil.envs.arrays import Array
 from kortspil.envs.partners.state import CARD_NAMES
 from kortspil.errors import InputError, unknown
 from kortspil.evaluation.behaviour import TALLY, tally_each
-from kortspil.settings import Settings, check_options
+from kortspil.settings import Count, Schedule, Settings, Share, check_options
 from kortspil.train.mappo_models import load_weights, make_contiguous, require_actor
 from kortspil.train.sb3 import CardPolicy, GamesVecEnv
 from kortspil.train.task import Task
@@ -47,15 +47,11 @@ _ACTIVATIONS: dict[type, Activation] = {nn.ReLU: "relu", nn.Tanh: "tanh"}
 _GAMMA = {"klondike": 0.999, "partners": 0.99}
 _ROUND = 8192  # Steps, at most; SB3 rounds them up to whole rollouts.
 
-_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_Share = Annotated[float, Field(ge=0, le=1)]
-_Count = Annotated[int, Field(ge=1)]
-_Schedule = _Amount | Annotated[list[_Amount], Field(min_length=2, max_length=2)]
-# Where SB3's own types allow too much or too little. A pair goes evenly from the first to the last.
+# Where SB3's own types allow too much or too little.
 _TYPES: dict[str, Any] = {
-    **dict.fromkeys(("learning_rate", "clip_range", "ent_coef"), _Schedule),
-    **dict.fromkeys(("gamma", "gae_lambda", "tau"), _Share),
-    **dict.fromkeys(("n_steps", "batch_size", "n_epochs", "buffer_size", "train_freq"), _Count),
+    **dict.fromkeys(("learning_rate", "clip_range", "ent_coef"), Schedule),
+    **dict.fromkeys(("gamma", "gae_lambda", "tau"), Share),
+    **dict.fromkeys(("n_steps", "batch_size", "n_epochs", "buffer_size", "train_freq"), Count),
 }
 # For preferences: the counts of behaviour to which a single move adds.
 _COUNTS = (

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from kortspil.agents.base import RowMemory
 from kortspil.agents.model import Model
@@ -30,6 +29,7 @@ from kortspil.envs.partners.board import partner_of
 from kortspil.envs.partners.rules import signs_chosen
 from kortspil.envs.partners.sampling import read_known
 from kortspil.envs.partners.state import CARDS, HAND, MOST_SIGNS, NO_CARD, SIGNING, State
+from kortspil.settings import Share
 
 BELIEF_KIND = "belief"
 HISTORY = 64  # The deals that it remembers. A series of four short games has about 30.
@@ -38,8 +38,6 @@ ORDERS = np.array(list(permutations(range(HAND))))  # In which a message may nam
 _PLACES_BY_CARDS = HAND * CARDS
 _FLOOR = 1e-6  # The least probability of a card under any sign, since a partner may slip.
 _OPENING_SLIPS = 0.1  # The share of wrong signs that it expects of a partner who takes up its code.
-
-Probability = Annotated[float, Field(ge=0, le=1)]
 
 
 class Memory:
@@ -81,8 +79,8 @@ class BeliefAgent(MasterNetworkAgent):
         model: Model | Path | str | None = None,
         talks: bool = True,
         told: str | None = None,
-        believes: Probability = 0.5,
-        speaks: Probability = 0.4,
+        believes: Share = 0.5,
+        speaks: Share = 0.4,
     ) -> None:
         super().__init__(spec, seed, model)
         self.talks, self._has_signs = talks, spec.without_signs is not spec

@@ -14,7 +14,6 @@ from kortspil.envs.core.spec import NOT_STARTED, Position
 from kortspil.errors import InputError, quoted, unknown
 
 _OPTIONS = ("position", "game", "stream")
-_STREAMS = {stream.name.lower(): stream for stream in Stream}
 
 
 class Start(NamedTuple):
@@ -72,9 +71,7 @@ def plan_start(games: Games, rows: Ints, seeds: list[Any], options: Any) -> Star
         numbers[:] = checked_seed(options["game"], "game number")
     streams = np.where(goes_on, last["stream"], Stream.TRAINING)
     if "stream" in options:
-        if str(options["stream"]) not in _STREAMS:
-            raise InputError(unknown("stream", options["stream"], _STREAMS))
-        streams[:] = _STREAMS[options["stream"]]
+        streams[:] = Stream.named(options["stream"])
     return Start(rows, np.array(chosen), numbers, streams, options.get("position"))
 
 

@@ -16,7 +16,7 @@ from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.envs.jit.intrinsics import count_bits, lowest_bit
 from kortspil.envs.jit.kernel import kernel
 from kortspil.envs.jit.simd import SET_SIZE, flagged, load
-from kortspil.errors import InputError, quoted
+from kortspil.errors import InputError, quoted, unknown
 
 KEY_BITS = 61  # A deal's key holds its stream above these bits.
 _KEY_MASK = (1 << KEY_BITS) - 1
@@ -34,6 +34,15 @@ class Stream(IntEnum):
     TRAINING = 0
     SELECTION = 1
     EVALUATION = 2
+
+    @classmethod
+    def named(cls, name: object) -> "Stream":
+        """From its name in any letter case, or from itself."""
+        if isinstance(name, cls):
+            return name
+        if str(name).upper() not in cls.__members__:
+            raise InputError(unknown("stream", name, map(str.lower, cls.__members__)))
+        return cls[str(name).upper()]
 
 
 def checked_seed(seed: Any, name: str = "seed") -> int:

@@ -1,7 +1,6 @@
 """The `kortspil` program. It names the commands, and reports their failures in one line."""
 
 import io
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import typer
 
 from kortspil import __version__
 from kortspil.cli.output import printable
-from kortspil.errors import InputError
+from kortspil.errors import InputError, is_out_of_memory
 from kortspil.stopping import exit_status, is_asked_to_stop, signals_interrupt
 
 COMMANDS = {
@@ -32,7 +31,6 @@ COMMANDS = {
 }
 _FAILURE, _MISTAKE = 1, 2
 _STOPPED = "Stopped."
-_NO_MEMORY = re.compile("allocate memory|out of memory|not enough memory|bad_alloc")
 _USE_LESS = "Fewer games at once (n_envs, --batch) or fewer --workers need less."
 
 
@@ -56,17 +54,12 @@ def _failures_in_one_line() -> Iterator[None]:
             _exit_with(_STOPPED, exit_status())
         if isinstance(error, InputError):
             _exit_with(f"Error: {error}", _MISTAKE)
-        if _is_lack_of_memory(error):
+        if is_out_of_memory(error):
             detail = str(error).partition("\n")[0].rstrip(".")
             _exit_with(f"Error: Out of memory{detail and f' ({detail})'}. {_USE_LESS}", _FAILURE)
         if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
             _exit_with(f"Error: {error}", _FAILURE)  # A full disk, say, or a lost worker.
         raise
-
-
-def _is_lack_of_memory(error: Exception) -> bool:
-    is_from_torch = isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))
-    return isinstance(error, MemoryError) or bool(is_from_torch)
 
 
 def _build_app(called: str | None) -> typer.Typer:

@@ -18,7 +18,7 @@ from kortspil.envs.core.rng import KEY_BITS, Stream, checked_seed
 from kortspil.envs.core.spec import Position
 from kortspil.envs.klondike.deal_files import read_deals
 from kortspil.envs.klondike.position import format_position
-from kortspil.errors import InputError, quoted, unknown
+from kortspil.errors import InputError, quoted
 from kortspil.evaluation.env_config import EnvConfig
 
 DEFAULT_GAMES = 1000
@@ -127,7 +127,7 @@ def choose_deals(
     if batch is None:
         batch = min(max(math.ceil(count / _BATCHES), _SMALLEST_BATCH), _LARGEST_BATCH)
     return Deals(
-        _checked_stream(stream),
+        Stream.named(stream),
         checked_seed(seed),
         range(first, first + count),
         checked_count("batch", batch, MAX_BATCH),
@@ -135,14 +135,6 @@ def choose_deals(
         str(source) if isinstance(source, Path | str) else None,
         repeats,
     )
-
-
-def _checked_stream(stream: Stream | str) -> Stream:
-    if isinstance(stream, Stream):
-        return stream
-    if str(stream).upper() not in Stream.__members__:
-        raise InputError(unknown("stream", stream, map(str.lower, Stream.__members__)))
-    return Stream[stream.upper()]
 
 
 def _read_positions(

@@ -17,7 +17,7 @@ from kortspil.envs.core.rng import KEY_BITS, Stream
 from kortspil.envs.core.spec import LIVE, LOST, TEAMS, TRUNCATED, WON, Position, Spec
 from kortspil.errors import InputError, quoted
 from kortspil.files import located, read_json_lines
-from kortspil.settings import Settings, known_spelling, lower_keys, lowered
+from kortspil.settings import Amount, Settings, known_spelling, lower_keys, lowered
 
 VERSION = 2  # Version 1 is the same without the fields that may be left out, but for `position`.
 HUMAN = "human"
@@ -79,7 +79,7 @@ class Header(Settings):
     def start(self) -> Games:
         """A batch of one game, at this game's first decision."""
         games = self.spec.new_games()
-        games.start(games.rows, self.seed, self.deal, Stream[self.stream.upper()], self.position)
+        games.start(games.rows, self.seed, self.deal, Stream.named(self.stream), self.position)
         return games
 
     @model_validator(mode="after")
@@ -279,7 +279,7 @@ def parse_records(path: Path | str, lines: Iterable[tuple[int, Any]]) -> Iterato
 
 
 class _Timed(Settings):
-    time: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
+    time: Amount | None = None
 
 
 class _Hint(_Timed):

@@ -58,7 +58,7 @@ class PartnersGuide(Guide[View]):
         return super().choices() or [Choice(PROCEED, "fold", "Fold this hand")]
 
     def opening(self, header: Header) -> list[Line]:
-        deal = header.seed, header.deal, Stream[header.stream.upper()], header.position
+        deal = header.seed, header.deal, Stream.named(header.stream), header.position
         undealt = self.games.spec.new_games()
         undealt.prepare(undealt.rows, *deal)
         return list(self._aftermath(None, undealt, lambda games: games.start(games.rows, *deal)))

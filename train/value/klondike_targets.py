@@ -38,12 +38,11 @@ from kortspil.envs.klondike.games import KlondikeSpec
 from kortspil.envs.klondike.rules import MAX_CARDS, is_won, list_moves, turn_up
 from kortspil.envs.klondike.state import MAX_MOVES, NO_COLUMN, STATE, State
 from kortspil.errors import InputError
-from kortspil.settings import Settings
+from kortspil.settings import Settings, Share
 from kortspil.train.task import Task
 from kortspil.train.value.targets import (
     Round,
     Samples,
-    Share,
     blank_samples,
     gather_samples,
     with_known_targets,

@@ -17,10 +17,10 @@ from kortspil.agents.networks.value import Network, from_weights, new_network, t
 from kortspil.agents.registry import MODEL_KINDS
 from kortspil.envs.arrays import Flags
 from kortspil.errors import InputError
-from kortspil.settings import Settings
+from kortspil.settings import Settings, Share
 from kortspil.train.task import Task
 from kortspil.train.value.optimizer import AdamOptions, Optimizer, ReplayAdam, Sgd
-from kortspil.train.value.targets import Share, TargetSource, TdOptions, TdTargets, untrained
+from kortspil.train.value.targets import TargetSource, TdOptions, TdTargets, untrained
 
 Rate = Annotated[float, Field(gt=0, le=1)]
 _SEARCH_TARGETS = {

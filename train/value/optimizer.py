@@ -22,8 +22,8 @@ from kortspil.envs.arrays import Flags, Floats, Ints
 from kortspil.envs.jit.float_simd import add_row, add_scaled_row
 from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
-from kortspil.settings import Settings
-from kortspil.train.value.targets import Samples, Share, gather_samples
+from kortspil.settings import Count, Settings, Share
+from kortspil.train.value.targets import Samples, gather_samples
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _MEAN_DECAY, _SQUARE_DECAY = np.float32(0.9), np.float32(0.999)
@@ -64,7 +64,7 @@ class Sgd(Optimizer):
 
 class AdamOptions(Settings):
     weight_decay: Share = 0.0
-    batch_size: Annotated[int, Field(ge=1)] = 2048
+    batch_size: Count = 2048
     memory: Annotated[int, Field(ge=1, le=1000)] = 8  # Over so many rounds a sample is learnt,
     reuse: Annotated[float, Field(gt=0, le=100)] = 1.0  # so many times.
     averaging: Annotated[int, Field(ge=1, le=10_000)] = 1  # Of the weights, in rounds.

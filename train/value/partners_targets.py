@@ -23,10 +23,10 @@ from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
 from kortspil.envs.partners.actions import ACTIONS
 from kortspil.envs.partners.state import EXCHANGE, PLAY
+from kortspil.settings import Share
 from kortspil.train.task import Table, Task
 from kortspil.train.value.targets import (
     Samples,
-    Share,
     TdOptions,
     TdTargets,
     Turn,

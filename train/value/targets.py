@@ -9,10 +9,8 @@ from pydantic import Field
 from kortspil.agents.networks.afterstate import AfterstateAgent, Decisions
 from kortspil.agents.networks.value import Features, Network, to_weights
 from kortspil.envs.arrays import Floats, Ints
-from kortspil.settings import Settings
+from kortspil.settings import Settings, Share
 from kortspil.train.task import Endings, Table, Task
-
-Share = Annotated[float, Field(ge=0, le=1)]
 
 Follower = TypeVar("Follower", bound=AfterstateAgent)
 
