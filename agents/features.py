@@ -22,7 +22,8 @@ _FEATURES = {
     "partners": "kortspil.agents.partners.features.policy:features",
 }
 _UNSEEN_FIELDS = ("hands", "gifts")
-_CHUNK = 96  # The positions whose features stay in the cache while several kernels write them.
+_CHUNK = 512  # The positions whose features stay in the cache while several kernels write them.
+_LEAST_FOR_A_THREAD = 96  # Positions.
 _FLOAT_SIZE = np.dtype(np.float32).itemsize
 
 
@@ -93,13 +94,13 @@ class PolicyFeatures:
                 described = positions[chunk], lines[own] - start, actions[own], moves[own]
                 self._write(observations[chunk], Description(*described))
 
-        in_threads(describe_part, equal_parts(len(observations), threads, _CHUNK))
+        in_threads(describe_part, equal_parts(len(observations), threads, _LEAST_FOR_A_THREAD))
         return Description(positions, lines, actions, moves)
 
     def _write(self, observations: Bytes, out: Description) -> None:
         positions, lines, actions, moves = out
-        positions.fill(0)
-        moves.fill(0)
+        for table in (positions, moves):
+            table.view(np.uint8).fill(0)  # Bytes are filled twice as fast as floats.
         before, *more_of_positions = _as_records(positions, self._position_types)
         own, after, *more_of_moves = _as_records(moves, self._move_types)
         self._fill(self._blank.repeat(2), observations, lines, actions, before, own, after)

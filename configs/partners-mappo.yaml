@@ -2,15 +2,15 @@
 env: PartnersSeat-v0
 arguments: {reward: progress}
 steps: 8_000_000
-n_envs: 2048
+n_envs: 1024
 learner: mappo
 critic: state
 partner: self
 opponents: self
 options:
-  n_steps: 8
-  batch_size: 4096
-  learning_rate: [1e-2, 0]
+  n_steps: 16
+  batch_size: 2048
+  learning_rate: [6e-3, 0]
   ent_coef: [0.003, 0]
   gamma: 0.98
   gae_lambda: 0.75

@@ -242,11 +242,27 @@ def _looked_up(builder: Any, table: Any, indices: Any) -> Any:
 
 def _set_of(_context: Any, lanes: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        bits = _single_bits(builder, _resized(builder, arguments[0], lanes.count, lanes.count))
-        kind, name = ir.FunctionType(_SET, [bits.type]), f"llvm.vector.reduce.or.v{lanes.count}i64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [bits])
+        used = _resized(builder, arguments[0], lanes.count, lanes.count)
+        return _reduced(builder, "or", _single_bits(builder, used))
 
     return types.int64(lanes), generate
+
+
+def _total(_context: Any, lanes: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        used = _resized(builder, arguments[0], lanes.count, lanes.count)
+        return _reduced(builder, "add", builder.sext(used, ir.VectorType(_INDEX, lanes.count)))
+
+    return types.int32(lanes), generate
+
+
+def _reduced(builder: Any, operation: str, vector: Any) -> Any:
+    lane, count = vector.type.element, vector.type.count
+    kind, name = (
+        ir.FunctionType(lane, [vector.type]),
+        f"llvm.vector.reduce.{operation}.v{count}{lane}",
+    )
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
 
 
 _intrinsic = intrinsic(prefer_literal=True)
@@ -274,3 +290,6 @@ among = cast(Callable[[Lanes, int], Lanes], _intrinsic(_among))
 
 set_of = cast(Callable[[Lanes], int], _intrinsic(_set_of))
 """The bit set of the lanes' values."""
+
+total = cast(Callable[[Lanes], int], _intrinsic(_total))
+"""The sum of the lanes, which does not overflow."""

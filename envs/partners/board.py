@@ -8,7 +8,17 @@ import numpy as np
 from kortspil.envs.arrays import Bytes, record_dtype
 from kortspil.envs.jit.intrinsics import lowest_bit
 from kortspil.envs.jit.kernel import kernel
-from kortspil.envs.jit.simd import Lanes, flagged, lane_order, load, pick, set_of
+from kortspil.envs.jit.simd import (
+    Lanes,
+    flagged,
+    flags_of,
+    lane_order,
+    load,
+    pick,
+    set_of,
+    total,
+    where,
+)
 
 SEATS = 4  # A colour has the number of its seat.
 PIECES = 4
@@ -26,6 +36,7 @@ BACK_STEPS = 4
 _OUT_BONUS, _GOAL_BONUS = 15, 40
 
 _ONE_COLOUR = (1 << PIECES) - 1  # As a bit set of pieces.
+_FIRST_TEAM = _ONE_COLOUR | _ONE_COLOUR << 2 * PIECES
 # Each piece's neighbours in its colour's order. Where it has none, `pick` gives 0.
 _FURTHER = lane_order(n - 1 if n % PIECES else ALL_PIECES for n in range(ALL_PIECES))
 _NEARER = lane_order(n + 1 if (n + 1) % PIECES else ALL_PIECES for n in range(ALL_PIECES))
@@ -200,11 +211,7 @@ def is_alone(board: Board, colour: int, piece: int) -> bool:
 @kernel
 def lead(board: Board, seat: int) -> int:
     """A team's points less the other's. A piece has its place, and a bonus out or in the goal."""
-    total = 0
-    for colour in range(SEATS):
-        points = 0
-        for piece in range(PIECES):
-            place = place_of(board, colour, piece)
-            points += 0 if place == HOME else place + (_OUT_BONUS if place < GOAL else _GOAL_BONUS)
-        total += -points if (colour - seat) % 2 else points
-    return total
+    places = all_places(board)
+    points = where(places == HOME, 0, places + where(places < GOAL, _OUT_BONUS, _GOAL_BONUS))
+    of_first_team = flags_of(_FIRST_TEAM, ALL_PIECES)
+    return total(where(of_first_team, points, 0 - points)) * (1 - 2 * (seat & 1))

@@ -15,6 +15,7 @@ from kortspil.envs.jit.simd import (
     pick,
     set_of,
     store,
+    total,
     where,
 )
 
@@ -30,13 +31,14 @@ def test_lanes_agree_with_numpy(count):
         store(out[1], 0, pick(lanes, backwards))
         store(out[2], 0, flags_of(members, count))
         store(out[3], 0, among(lanes, members))
-        return flagged(lanes < 30), set_of(lanes)
+        return flagged(lanes < 30), set_of(lanes), total(lanes - 40)
 
     rng = np.random.default_rng(count)
     for _ in range(50):
         values, members = rng.integers(0, 63, count + 2, np.int8), int(rng.integers(1 << 63))
         lanes, out = values[1:-1].astype(int), np.full((4, count + 1), -7, np.int8)
-        low, all_values = use(values, members, out)
+        low, all_values, summed = use(values, members, out)
+        assert summed == (lanes - 40).sum()
         assert (out[0, :-1] == np.where(lanes > 20, lanes % 3, 2 * lanes - 1)).all()
         assert out[1, :-1].tolist() == [0, *lanes[-2::-1]]
         assert (out[2, :-1] == members >> np.arange(count) & 1).all()
