@@ -4,6 +4,7 @@ The seat environment, a learner's table, evaluations and the browser are views o
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 from typing import Any, NamedTuple, Self
 
@@ -30,6 +31,7 @@ from kortspil.envs.arrays import Bytes, Flags, Ints
 from kortspil.envs.core.games import Games, checked_count
 from kortspil.envs.core.rng import Stream
 from kortspil.envs.core.spec import LIVE, TEAMS, Position, Spec
+from kortspil.envs.core.threads import share_out
 from kortspil.envs.jit.kernel import kernel
 from kortspil.errors import AgentError, InputError
 
@@ -37,6 +39,7 @@ MAX_REPEATS = 1000
 OPPONENTS, PARTNER, SEAT = _DRAWS = range(3)  # What matchmaking draws.
 _MATCHMAKING_DRAWS = -3  # The first of its counters under a game's key.
 CALLER = -1  # In a seating: a seat that the arena leaves to whoever called it.
+_LEAST_FOR_A_THREAD = 64  # Decisions. Fewer take less time than waking it does.
 
 Watcher = Callable[[Ints, Ints], None]
 """Is shown rows and their actions just before these are played."""
@@ -119,6 +122,7 @@ class Arena:
         self._ends = np.zeros(len(players), np.int64)
         self._blind = [_is_blind(player) for player in players]
         self._trusted = [_needs_no_checks(player, games.spec) for player in players]
+        self._threads = [games.threads if _is_thread_safe(each) else 1 for each in players]
         self._matchmaking = matchmaking
         if matchmaking:  # Now, and not when such a series is first drawn.
             every_draw = np.array([*product(*map(set, matchmaking.pools))]).T
@@ -290,11 +294,16 @@ class Arena:
         for index, end in enumerate(self._ends.tolist()):
             if first < end:
                 own = slice(first, end)
-                actions[own] = self._ask(index, rows[own], found[1, own], starts[own])
+                asked = rows[own], found[1, own], starts[own], actions[own]
+                if self._threads[index] == 1:
+                    self._ask(index, *asked)
+                else:
+                    ask = partial(self._ask, index)
+                    share_out(ask, self._threads[index], *asked, least=_LEAST_FOR_A_THREAD)
             first = end
         return rows, actions
 
-    def _ask(self, index: int, rows: Ints, player_rows: Ints, starts: Flags) -> Ints:
+    def _ask(self, index: int, rows: Ints, player_rows: Ints, starts: Flags, out: Ints) -> None:
         player: Any = self.players[index]
         if self._blind[index]:
             observations, masks = np.empty((len(rows), 0), np.int8), self.games.masks.take(rows, 0)
@@ -302,10 +311,10 @@ class Arena:
             observations, masks = self.games.observe(rows)
         try:
             if self._trusted[index]:
-                actions: Ints = player.act_unchecked(observations, masks, player_rows, starts)
-                return actions
-            answer = player.act_batch(observations, masks, player_rows.copy(), starts)
-            return actions_from(answer, len(rows))
+                out[:] = player.act_unchecked(observations, masks, player_rows, starts)
+            else:
+                answer = player.act_batch(observations, masks, player_rows.copy(), starts)
+                out[:] = actions_from(answer, len(rows))
         except Exception as error:
             raise self._crash(index, rows, error) from error
 
@@ -345,6 +354,10 @@ class Arena:
 def _is_blind(player: Player) -> bool:
     """Whether it can be spared the observations, which cost more than a move."""
     return is_ours(player) and not getattr(player, "reads_observations", True)
+
+
+def _is_thread_safe(player: Player) -> bool:
+    return is_ours(player) and isinstance(player, BatchAgent) and player.is_thread_safe
 
 
 def _needs_no_checks(player: Player, spec: Spec) -> bool:

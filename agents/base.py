@@ -114,6 +114,7 @@ class BatchAgent(ABC):
     reads_observations = True
     knows_signs = False
     threads = 1  # How many `choose` may use. The moves do not depend on it.
+    is_thread_safe = False  # Whether several threads may ask it about different rows at once.
     own_row = 0  # Whose memory `act`, `reset` and `scores` use.
 
     def __init__(self, spec: Spec, seed: int | None = None) -> None:

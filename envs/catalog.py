@@ -140,7 +140,8 @@ def marked_type(dtype: Any, spec: "Spec") -> np.dtype[Any]:
     SB3 keeps the observation space with which a model began, so only the arrays of its last step
     can tell on which rules it was fine-tuned.
     """
-    return np.dtype(dtype, metadata={_MARK: (spec.game, spec.arguments)})
+    noted: np.dtype[Any] = np.dtype(dtype, metadata={_MARK: (spec.game, spec.arguments)})
+    return noted
 
 
 def observation_space_for(spec: "Spec") -> "Box[Any]":

@@ -8,12 +8,9 @@ from kortspil.agents.base import ScoredAgent
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints
 from kortspil.envs.core.rng import below
 from kortspil.envs.core.spec import Spec
-from kortspil.envs.core.threads import share_out
 from kortspil.envs.jit.kernel import kernel
 from kortspil.envs.partners.games import PartnersSpec
 from kortspil.errors import InputError
-
-LEAST_FOR_A_THREAD = 32  # Decisions. Fewer take less time than waking it does.
 
 
 def blank_state_of(spec: Spec, with_signs: bool = False) -> Array:
@@ -24,6 +21,8 @@ def blank_state_of(spec: Spec, with_signs: bool = False) -> Array:
 
 
 class ScoringAgent(ScoredAgent):
+    is_thread_safe = True
+
     def __init__(self, spec: Spec, seed: int | None = None) -> None:
         super().__init__(spec, seed)
         self.blank = blank_state_of(spec)
@@ -41,7 +40,7 @@ class ScoringAgent(ScoredAgent):
 
     def _rated(self, observations: Bytes, keys: Ints) -> Floats:
         scores = np.full((len(observations), self.spec.action_count), -np.inf, np.float32)
-        share_out(self.rate, self.threads, observations, keys, scores, least=LEAST_FOR_A_THREAD)
+        self.rate(observations, keys, scores)
         return scores
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
@@ -13,6 +14,7 @@ __all__ = ["equal_parts", "in_threads"]
 
 MAX_THREADS = 256
 _MIN_ROWS_PER_THREAD = 256  # Of games. Below this, waking a thread costs more than it saves.
+_in_a_part = ContextVar("in_a_part", default=False)  # Then all threads are busy already.
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -27,7 +29,7 @@ def share_out(
 ) -> None:
     """Calls `work(*arrays)` on parts of these arrays, each of about `least` rows or more."""
     count = len(arrays[0])
-    if (parts := min(threads, count // least)) < 2:
+    if (parts := min(threads, count // least)) < 2 or _in_a_part.get():
         work(*arrays)  # Slicing would cost more than a small batch's work.
         return
     rest = count - least  # This thread gets through that many while the others wake.
@@ -43,9 +45,16 @@ def equal_parts(count: int, threads: int, least: int = 1) -> list[slice]:
 
 def in_threads(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Result]:
     """`work(part)` for each part, all at once. The first is done in this thread."""
-    jobs = [_thread_pool(os.getpid()).submit(work, part) for part in parts[1:]]
+    if len(parts) == 1:
+        return [work(parts[0])]
+
+    def on_part(part: Part) -> Result:
+        _in_a_part.set(True)
+        return work(part)
+
+    jobs = [_thread_pool(os.getpid()).submit(on_part, part) for part in parts[1:]]
     try:
-        first = work(parts[0])
+        first = copy_context().run(on_part, parts[0])
     finally:  # The others are waited for even after an error.
         later = [job.result() for job in jobs]
     return [first, *later]

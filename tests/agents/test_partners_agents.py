@@ -168,7 +168,7 @@ def test_a_search_changes_some_moves_of_its_network(agent):
     assert any(search.scores(*each).argmax() != network.scores(*each).argmax() for each in views)
 
 
-@pytest.mark.parametrize("agent", ["greedy", *THINKERS])
+@pytest.mark.parametrize("agent", THINKERS[1:])
 def test_threads_change_no_move(agent):
     observations, masks = map(np.array, zip(*map(view, random_game(5)), strict=True))
     batch = observations, masks, np.arange(len(masks)), np.ones(len(masks), bool)

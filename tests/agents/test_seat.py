@@ -1,6 +1,7 @@
 import copy
 import pickle
 from functools import partial
+from threading import get_ident
 
 import gymnasium as gym
 import numpy as np
@@ -259,11 +260,17 @@ def test_a_truncated_game_gives_its_last_observation_and_state():
     assert np.array_equal([*info["final_state"]], whole.state())
 
 
-def test_threads_serve_the_built_in_agents_and_change_no_game():
-    one, two = (gym.make_vec(SHORT, 600, threads=count, partner="heuristic") for count in (1, 2))
-    assert [player.threads for player in two.episodes.arena.players] == [2, 2]
+@pytest.mark.parametrize(
+    ("env_id", "partner"), [(SHORT, "heuristic"), ("PartnersSignsSeat-v0", "signs-v0-train")]
+)
+def test_threads_serve_the_built_in_agents_and_change_no_game(env_id, partner, monkeypatch):
+    one, two = (gym.make_vec(env_id, 600, threads=count, partner=partner) for count in (1, 2))
+    threads, player = set(), two.episodes.arena.players[0]
+    choose = player.choose
+    monkeypatch.setattr(player, "choose", lambda *a: threads.add(get_ident()) or choose(*a))
     one.reset(seed=0), two.reset(seed=0)
-    for _ in range(4):
+    for _ in range(12):
         actions = one.action_masks().argmax(1)
         assert np.array_equal(one.step(actions)[0], two.step(actions)[0])
+    assert len(threads) > 1
     assert np.array_equal(one.state(), two.state())

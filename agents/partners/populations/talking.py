@@ -31,11 +31,10 @@ from kortspil.agents.partners.populations.listening import (
     listen,
     read_signs,
 )
-from kortspil.agents.partners.scoring import LEAST_FOR_A_THREAD, best_actions, blank_state_of
+from kortspil.agents.partners.scoring import best_actions, blank_state_of
 from kortspil.envs.arrays import Array, Bytes, Floats, Ints, record_dtype
 from kortspil.envs.core.rng import KEY_BITS, below, derive, shuffle, uniform
 from kortspil.envs.core.spec import Spec
-from kortspil.envs.core.threads import share_out
 from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
 from kortspil.envs.partners.actions import ACTIONS, FIRST_SIGN, SIGNS
@@ -85,7 +84,7 @@ TALKER = record_dtype(Talker)
 class TalkingAgent(SeriesAgent):
     """Draws one of its manners, styles and dialects for each series."""
 
-    knows_signs = talks = True
+    knows_signs = talks = is_thread_safe = True
     memory_type = TALKER
 
     def __init__(
@@ -123,11 +122,7 @@ class TalkingAgent(SeriesAgent):
     def _rated(self, observations: Bytes, rows: Ints, keys: Ints) -> Floats:
         scores = np.full((len(rows), self.spec.action_count), -np.inf, np.float32)
         talkers = self.memories.covering(rows)
-
-        def rate(*part: Array) -> None:
-            _rate_each(self.blank.copy(), talkers, *part)
-
-        share_out(rate, self.threads, observations, rows, keys, scores, least=LEAST_FOR_A_THREAD)
+        _rate_each(self.blank.copy(), talkers, observations, rows, keys, scores)
         return scores
 
 
