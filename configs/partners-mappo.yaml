@@ -9,8 +9,8 @@ partner: self
 opponents: self
 options:
   n_steps: 16
-  batch_size: 2048
-  learning_rate: [6e-3, 0]
+  batch_size: 4096
+  learning_rate: [1e-2, 0]
   ent_coef: [0.003, 0]
   gamma: 0.98
   gae_lambda: 0.75

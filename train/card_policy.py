@@ -95,8 +95,9 @@ class CardPolicy(MaskableActorCriticPolicy):
             best = self._by_action(inputs, log_probabilities).argmax(1)
             moves = (inputs.actions == best[inputs.lines]).nonzero()[:, 0]
         else:
-            uniform = torch.rand(len(obs), device=self.device)
-            moves = draw_moves(log_probabilities.detach(), inputs.counts, uniform)
+            uniform = torch.rand(len(obs), dtype=torch.float64).numpy()
+            choices, _ = draw_moves(log_probabilities.numpy(force=True), arrays.counts, uniform)
+            moves = torch.as_tensor(arrays.firsts + choices, device=self.device)
         return inputs.actions[moves], self._values(obs, inputs), log_probabilities[moves]
 
     def evaluate_actions(

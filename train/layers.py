@@ -5,9 +5,9 @@ as fast as a dense one, and a rollout that keeps only those is a quarter of the 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -21,7 +21,7 @@ from kortspil.envs.arrays import Array, Floats, Ints
 from kortspil.envs.jit.intrinsics import lowest_bit, stack_array
 from kortspil.envs.jit.kernel import kernel
 
-__all__ = ["SparseLinear", "SparseRows", "dense_layers", "run_gru"]
+__all__ = ["SparseLinear", "SparseRows", "dense_layers", "ranges", "run_gru", "side_by_side"]
 
 _BLOCK = 64  # The numbers that a kernel treats at once.
 _VECTOR = ir.VectorType(ir.FloatType(), _BLOCK)
@@ -39,7 +39,9 @@ def dense_layers(sizes: Sequence[int], last_gain: float) -> list[nn.Linear]:
     return layers
 
 
-def run_gru(gru: nn.GRU, inputs: Tensor, memories: Tensor, begins: Tensor | None = None) -> Tensor:
+def run_gru(
+    gru: nn.GRU, inputs: "Tensor | SparseRows", memories: Tensor, begins: Tensor | None = None
+) -> Tensor:
     """The state of a GRU of one layer after each input. It computes nothing for padding.
 
     Args:
@@ -52,7 +54,7 @@ def run_gru(gru: nn.GRU, inputs: Tensor, memories: Tensor, begins: Tensor | None
     if begins is None:
         return _gru_step(gru, _product(inputs, weight, bias[None], None, rectify=False), memories)
     order, widths = _by_time(begins.cpu().numpy())
-    indices = torch.as_tensor(order, device=inputs.device)
+    indices = torch.as_tensor(order, device=memories.device)
     state, states = memories[indices[: widths[0]]], []
     by_time = _product(inputs.index_select(0, indices), weight, bias[None], None, rectify=False)
     for projected in by_time.split_with_sizes(widths):
@@ -79,12 +81,19 @@ def _by_time(begins: Array) -> tuple[Ints, list[int]]:
     return np.lexsort((-lengths[sequences], times)), np.bincount(times).tolist()
 
 
+def ranges(firsts: Ints, counts: Ints) -> Ints:
+    """`range(first, first + count)` for each pair, one after the other."""
+    indices: Ints = np.arange(counts.sum()) + np.repeat(firsts + counts - counts.cumsum(), counts)
+    return indices
+
+
 @dataclass(frozen=True)
 class SparseRows:
     """A matrix as the entries of each row that are not 0. `dense_layers` read it like a tensor."""
 
     spans: Array  # Where each row's entries start and stop.
     entries: Array
+    width: int
 
     @classmethod
     def of(cls, matrix: Floats) -> Self:
@@ -94,16 +103,31 @@ class SparseRows:
         # The system gives memory only to the part that is written.
         spans, entries = np.empty((len(matrix), 2), np.uint64), np.empty(matrix.size, _ENTRY)
         _pack(matrix, spans, entries)
-        return cls(spans, entries)
+        return cls(spans, entries, matrix.shape[1])
+
+    def index_select(self, _axis: Literal[0], indices: Tensor) -> Self:
+        """Some of the rows, as a tensor gives them."""
+        return replace(self, spans=self.spans.take(indices.numpy(), 0))
 
     def __len__(self) -> int:
         return len(self.spans)
 
 
+def side_by_side(left: Tensor | SparseRows, right: Tensor) -> Tensor | SparseRows:
+    """The columns of two matrices with equally many rows."""
+    if isinstance(left, Tensor):
+        return torch.cat([left.float(), right.float()], 1)
+    width = left.width + right.shape[1]
+    spans, entries = np.empty_like(left.spans), np.empty(len(left) * width, _ENTRY)
+    _extend_rows(left.spans, left.entries, left.width, right.numpy(), spans, entries)
+    return SparseRows(spans, entries, width)
+
+
 class SparseBuffer:
     """Sparse rows in arrays that are reused."""
 
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
+        self._width = width
         self._spans, self._entries = np.empty((0, 2), np.uint64), np.empty(0, _ENTRY)
 
     def write(self, start: int, rows: SparseRows) -> None:
@@ -115,7 +139,7 @@ class SparseBuffer:
         _copy_rows(rows.spans, rows.entries, self._spans[start:], self._entries, first)
 
     def take(self, indices: Ints) -> SparseRows:
-        return SparseRows(self._spans.take(indices, 0), self._entries)
+        return SparseRows(self._spans.take(indices, 0), self._entries, self._width)
 
 
 def with_room_for(values: Array, size: int) -> Array:
@@ -162,6 +186,8 @@ def _product(
             outputs = nn.functional.linear(inputs.float(), weight).add_(biases.squeeze(0))
             return outputs.relu_() if rectify else outputs
         inputs = SparseRows.of(inputs.float().contiguous().numpy())
+    if inputs.width != weight.shape[1]:
+        raise ValueError(f"This layer reads {weight.shape[1]} inputs, not {inputs.width}.")
     counts = len(inputs) // max(len(biases), 1) if repeats is None else repeats.numpy()
     owners = np.arange(len(biases), dtype=np.uint32).repeat(counts)
     if len(owners) != len(inputs):
@@ -177,31 +203,51 @@ class _SparseProduct(torch.autograd.Function):
     def forward(
         context: Any, rows: SparseRows, weight: Tensor, biases: Tensor, owners: Array, rectify: bool
     ) -> Tensor:
-        weights = _in_blocks(weight.T).transpose(0, 1).contiguous().numpy()
-        starts, floor = _in_blocks(biases).numpy(), np.float32(0 if rectify else -np.inf)
-        outputs = weight.new_empty(len(rows), len(weights) * _BLOCK)
-        blocks = _in_blocks(outputs).numpy()
-        _multiply(rows.spans, owners, blocks, rows.entries, weights, starts, floor)
-        context.kept = rows, owners, blocks, floor, weights.shape, starts.shape
-        return outputs if outputs.shape[1] == len(weight) else outputs[:, : len(weight)].clone()
+        by_block = _in_blocks(weight.numpy(force=True).T).swapaxes(0, 1)
+        weights, starts = _aligned(by_block.shape), _in_blocks(biases.numpy(force=True))
+        weights[:] = by_block
+        outputs, floor = (
+            _aligned((len(rows), *starts.shape[1:])),
+            np.float32(0 if rectify else -np.inf),
+        )
+        _multiply(rows.spans, owners, outputs, rows.entries, weights, starts, floor)
+        context.kept = rows, owners, outputs, floor, weights.shape, starts.shape
+        return _from_blocks(outputs, len(weight))
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradients: Tensor) -> tuple[Tensor | None, ...]:
         rows, owners, outputs, floor, *shapes = context.kept
-        blocks = _in_blocks(gradients).contiguous().numpy()
-        weights, biases = (gradients.new_zeros(shape) for shape in shapes)
-        sums = weights.numpy(), biases.numpy()
-        _add_gradients(rows.spans, owners, outputs, blocks, rows.entries, *sums, floor)
-        width = gradients.shape[1]
-        return None, weights.mT.flatten(0, 1)[:width], biases.flatten(1)[:, :width], None, None
+        weights, biases = (gradients.new_zeros(shape).numpy() for shape in shapes)
+        blocks, width = _in_blocks(gradients.contiguous().numpy()), gradients.shape[1]
+        _add_gradients(rows.spans, owners, outputs, blocks, rows.entries, weights, biases, floor)
+        return (
+            None,
+            _from_blocks(weights.swapaxes(0, 1), width).T,
+            _from_blocks(biases, width),
+            None,
+            None,
+        )
 
 
-def _in_blocks(values: Tensor) -> Tensor:
-    """Splits the last axis, after padding it."""
-    if missing := -values.shape[-1] % _BLOCK:
-        values = nn.functional.pad(values, (0, missing))
-    return values.detach().view(*values.shape[:-1], values.shape[-1] // _BLOCK, _BLOCK)
+# These reshape with NumPy, since each operation of PyTorch's would let another thread cut in.
+
+
+def _in_blocks(matrix: Floats) -> Floats:
+    """Splits the columns, after padding them."""
+    if missing := -matrix.shape[1] % _BLOCK:
+        matrix = np.pad(matrix, ((0, 0), (0, missing)))
+    return matrix.reshape(len(matrix), matrix.shape[1] // _BLOCK, _BLOCK)
+
+
+def _from_blocks(blocks: Floats, width: int) -> Tensor:
+    matrix = blocks.reshape(len(blocks), blocks.shape[1] * _BLOCK)
+    return torch.from_numpy(np.ascontiguousarray(matrix[:, :width]))
+
+
+def _aligned(shape: tuple[int, ...]) -> Floats:
+    """Unlike NumPy's, PyTorch's arrays begin at a cache line."""
+    return torch.empty(shape, dtype=torch.float32).numpy()
 
 
 @kernel
@@ -255,6 +301,23 @@ def _copy_rows(spans: Array, entries: Array, new_spans: Array, copies: Array, co
         for index in range(spans[row, 0], spans[row, 1]):
             copies[np.uint64(count)] = entries[index]
             count += 1
+        new_spans[row, 1] = count
+
+
+@kernel
+def _extend_rows(
+    spans: Array, entries: Array, width: int, more: Array, new_spans: Array, copies: Array
+) -> None:
+    count = 0
+    for row, values in enumerate(more):
+        new_spans[row, 0] = count
+        for index in range(spans[row, 0], spans[row, 1]):
+            copies[np.uint64(count)] = entries[index]
+            count += 1
+        for column, value in enumerate(values):
+            entry = copies[np.uint64(count)]
+            entry.column, entry.value = width + column, value
+            count += value != 0
         new_spans[row, 1] = count
 
 

@@ -1,7 +1,11 @@
 """How the policies in PyTorch keep to the mask: they have logits for the legal moves only."""
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from kortspil.envs.arrays import Array, Floats, Ints
+from kortspil.envs.jit.kernel import kernel
 
 __all__ = ["IMPOSSIBLE", "checked_logits", "draw_moves", "legal_log_softmax"]
 
@@ -31,8 +35,22 @@ def legal_log_softmax(logits: Tensor, lines: Tensor, decisions: int) -> Tensor:
     return shifted - totals.log().index_select(0, lines)
 
 
-def draw_moves(log_probabilities: Tensor, counts: Tensor, uniform: Tensor) -> Tensor:
-    """For each decision, with its number from 0 to 1, the index of one of its `counts` moves."""
-    ends, totals = counts.cumsum(0), log_probabilities.exp().cumsum(0, dtype=torch.float64)
-    moves = torch.searchsorted(totals, totals[ends - 1] - uniform)
-    return moves.clamp(ends - counts, ends - 1)
+@kernel(allocates=True)
+def draw_moves(logits: Floats, counts: Ints, uniform: Array) -> tuple[Ints, Floats]:
+    """Which of its `counts` moves each decision plays, and with what log-probability.
+
+    Each has a `uniform` number from 0 to 1. One kernel spares a step two dozen of PyTorch's.
+    """
+    choices, played = np.zeros(len(counts), np.int64), np.empty(len(counts), np.float32)
+    first = 0
+    for decision, count in enumerate(counts):
+        own, first = logits[first : first + count], first + count
+        largest, total = own.max(), np.float32(0)
+        for logit in own:
+            total += np.exp(logit - largest)
+        left = uniform[decision] * total
+        for logit in own[:-1]:
+            left -= np.exp(logit - largest)
+            choices[decision] += left > 0
+        played[decision] = own[choices[decision]] - largest - np.log(total)
+    return choices, played

@@ -28,7 +28,14 @@ from kortspil.train.layers import SparseRows
 from kortspil.train.logits import draw_moves, legal_log_softmax
 from kortspil.train.mappo_models import build_network, load_model, model_kind
 from kortspil.train.mappo_network import ActorCritic, CardNetwork, Inputs, RawNetwork
-from kortspil.train.mappo_rollout import Decisions, Rollout, SeriesSoFar, on_device
+from kortspil.train.mappo_rollout import (
+    Decisions,
+    Rollout,
+    SeriesSoFar,
+    begins_of,
+    on_device,
+    split,
+)
 
 __all__ = ["Mappo", "Options"]
 
@@ -36,6 +43,7 @@ __all__ = ["Mappo", "Options"]
 GAME_DEFAULTS = {"partners": {"critic": "state", "gamma": 0.98, "gae_lambda": 0.8}}
 BATCH_SHARE = 0.7  # The learner waits until it is to move in this share of the games.
 LEAST_FOR_A_THREAD = 128  # Decisions. With fewer, the threads would queue for Python.
+SHUFFLED_TOGETHER = 16  # Neighbours in a rollout are of different games, and quick to fetch.
 EPSILON = 1e-8
 
 
@@ -137,56 +145,51 @@ class Mappo:
 
     def act(self, policy: int, observations: Bytes, masks: Bytes, rows: Ints) -> Ints:
         network, rollout = self.networks[policy], self.rollouts[policy]
-        reads_state = self.options.critic == "state" or hasattr(network, "labels")
-        states = self.table.state(rows) if reads_state else observations[:, :0]
-        batch = observations, masks, rows, states, self.rng.random(len(rows))
+        batch: tuple[Array, ...] = observations, masks, rows, self.rng.random(len(rows))
         parts = equal_parts(len(rows), self.threads, LEAST_FOR_A_THREAD)
         decided = in_threads(lambda part: self.decide(network, *(x[part] for x in batch)), parts)
-        actions = np.empty_like(rows)
-        for part, (decisions, arrays, moves) in zip(parts, decided, strict=True):
+        for part, (decisions, counts, _) in zip(parts, decided, strict=True):
             own = rows[part]
-            rollout.add(decisions, arrays.counts, own, self.episodes[own], self.rewards[own])
-            # This is the only time in a step that the games wait for the device.
-            actions[part] = arrays.actions[array(moves)]
+            rollout.add(decisions, counts, own, self.episodes[own], self.rewards[own])
         self.rewards[rows] = 0
-        return actions
+        return np.concatenate([actions for *_, actions in decided])
 
     @torch.no_grad()
     def decide(
-        self,
-        network: ActorCritic,
-        observations: Bytes,
-        masks: Bytes,
-        rows: Ints,
-        states: Bytes,
-        uniform: Array,
-    ) -> tuple[Decisions, Inputs, Tensor]:
-        """Also returns the inputs as arrays, and which of all their moves were drawn."""
+        self, network: ActorCritic, observations: Bytes, masks: Bytes, rows: Ints, uniform: Array
+    ) -> tuple[Decisions, Ints, Ints]:
+        """Also returns the number of legal moves of each decision, and its action."""
+        reads_state = self.options.critic == "state" or hasattr(network, "labels")
+        states = self.table.state(rows) if reads_state else observations[:, :0]
         arrays = network.read(observations, masks)
         inputs, unseen = self.inputs(network, arrays), self.unseen(states, len(rows))
         with self.autocast():
             before, after = self.remember(network, inputs, rows, keep=True)
             logits, values = network.logits(inputs, after), network.values(inputs, after, unseen)
-        log_probabilities = legal_log_softmax(logits, inputs.lines, len(rows))
-        moves = draw_moves(log_probabilities, inputs.counts, self.tensor(uniform))
-        choices, played = moves - first_moves(inputs), log_probabilities[moves]
+        # This is the only time in a step that the games wait for the device.
+        choices, played = draw_moves(array(logits.float()), arrays.counts, uniform)
 
         pick_labels = getattr(network, "labels", None)
         labels = self.tensor(np.array(pick_labels(states))) if pick_labels else unseen[:, :0]
-        decisions = Decisions(inputs, unseen, labels, before, choices, played, values.float())
-        return decisions, arrays, moves
+        drawn = self.tensor(choices), self.tensor(played)
+        decisions = Decisions(inputs, unseen, labels, before, *drawn, values.float())
+        return decisions, arrays.counts, arrays.actions[arrays.firsts + choices]
 
     def inputs(self, network: ActorCritic, arrays: Inputs) -> Inputs:
         inputs = Inputs._make(map(self.tensor, arrays))
         # A subclass may do anything with the moves' features, so it is given them as a tensor.
         if type(network) is CardNetwork and self.device.type == "cpu":
-            return inputs._replace(moves=SparseRows.of(arrays.moves))
+            return inputs._replace(
+                positions=SparseRows.of(arrays.positions), moves=SparseRows.of(arrays.moves)
+            )
         return inputs
 
     def remember(
         self, network: ActorCritic, inputs: Inputs, rows: Ints, keep: bool
     ) -> tuple[Tensor, Tensor]:
         """These rows' memories before and after they read one more position."""
+        if not self.options.memory:
+            return self.memories[: len(rows)], self.memories[: len(rows)]
         indices = self.tensor(rows)
         before = self.memories.index_select(0, indices)
         if self.reads_series:
@@ -253,26 +256,27 @@ class Mappo:
 
         def gradients(minibatch: Ints, part: Ints) -> tuple[dict[str, Tensor], Sequence[Tensor]]:
             """A part's shares of its minibatch's losses and gradients."""
-            mean, spread = advantages[minibatch].mean(), advantages[minibatch].std() + EPSILON
+            spread, mean = torch.std_mean(self.tensor(advantages[minibatch]), correction=0)
             own, begins = self.tensor(advantages[part]), torch.as_tensor(begins_of(episodes[part]))
-            batch, gains = rollout.take(part), (own - mean) / spread
+            batch, gains = rollout.take(part), (own - mean) / (spread + EPSILON)
             terms = self.losses(network, batch, own, gains, begins, clip_range)
             terms = {name: each * (len(part) / len(minibatch)) for name, each in terms.items()}
             loss = terms["policy_loss"] + options.vf_coef * terms["value_loss"]
             loss = loss - ent_coef * terms["entropy"] + terms.get("auxiliary_loss", 0)
-            return terms, torch.autograd.grad(loss, parameters, materialize_grads=True)
+            shares = torch.autograd.grad(loss, parameters, materialize_grads=True)
+            return {name: each.detach() for name, each in terms.items()}, shares
 
         history = []
         for _ in range(options.n_epochs):
             for minibatch in self.minibatches(episodes, np.flatnonzero(is_ready)):
                 parts = split(minibatch, episodes, self.threads, LEAST_FOR_A_THREAD)
                 terms, shares = zip(*in_threads(partial(gradients, minibatch), parts), strict=True)
-                self.optimizer.zero_grad()
                 for weights, *own in zip(parameters, *shares, strict=True):
                     weights.grad = sum(own, torch.zeros_like(weights))
                 nn.utils.clip_grad_norm_(parameters, options.max_grad_norm, foreach=True)
                 self.optimizer.step()
-                history.append(sum(torch.stack([*each.values()]).detach() for each in terms))
+                history.append(torch.stack([torch.stack([*t.values()]) for t in terms]).sum(0))
+        self.optimizer.zero_grad()  # Or another policy's update would move these weights too.
         rollout.keep(np.flatnonzero(~is_ready))
         means = array(torch.stack(history).mean(0))  # Read once, so that a GPU is never idle.
         if not np.isfinite(means).all():
@@ -280,12 +284,10 @@ class Mappo:
         return dict(zip(terms[0], means.tolist(), strict=True)) | {"learning_rate": rate}
 
     def minibatches(self, episodes: Ints, indices: Ints) -> list[Ints]:
-        """Shuffles the decisions, but for a memory keeps each episode's together and in order."""
-        if self.options.memory:
-            distinct, groups = np.unique(episodes[indices], return_inverse=True)
-            order = self.rng.permutation(len(distinct))[groups].argsort(kind="stable")
-        else:
-            order = self.rng.permutation(len(indices))
+        """Shuffles short runs of decisions, or for a memory each episode's, which stay in order."""
+        keys = episodes[indices] if self.options.memory else indices // SHUFFLED_TOGETHER
+        distinct, groups = np.unique(keys, return_inverse=True)
+        order = self.rng.permutation(len(distinct))[groups].argsort(kind="stable")
         return split(indices[order], episodes, round(len(indices) / self.options.batch_size))
 
     def losses(
@@ -307,7 +309,7 @@ class Mappo:
                 terms["auxiliary_loss"] = auxiliary_loss(inputs, memories, batch.labels).float()
 
         log_probabilities = legal_log_softmax(logits, inputs.lines, len(values))
-        played = log_probabilities.index_select(0, first_moves(inputs) + batch.choices)
+        played = log_probabilities.index_select(0, inputs.firsts + batch.choices)
         log_ratios = played - batch.log_probabilities
         ratios = log_ratios.exp()
         clipped = ratios.clamp(1 - clip_range, 1 + clip_range)
@@ -395,23 +397,6 @@ def own_policies(task: Task) -> list[int]:
     return policy_of_seat
 
 
-def split(indices: Ints, episodes: Ints, count: int, least: int = 1) -> list[Ints]:
-    """Into at most `count` parts of about equal size, without cutting a run of one episode."""
-    firsts = np.flatnonzero(begins_of(episodes[indices]))
-    wanted = [part.start for part in equal_parts(len(indices), count, least)]
-    return np.split(indices, np.unique(firsts[firsts.searchsorted(wanted, "right") - 1])[1:])
-
-
-def begins_of(episodes: Ints) -> Flags:
-    begins: Flags = np.diff(episodes, prepend=-1) != 0
-    return begins
-
-
-def first_moves(inputs: Inputs) -> Tensor:
-    firsts: Tensor = inputs.counts.cumsum(0) - inputs.counts
-    return firsts
-
-
 def checked_device(name: str) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
@@ -425,7 +410,7 @@ def checked_device(name: str) -> torch.device:
 
 
 def array(values: Tensor) -> Array:
-    return values.detach().cpu().numpy()
+    return values.numpy(force=True)
 
 
 def tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:

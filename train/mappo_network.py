@@ -12,7 +12,7 @@ from kortspil.agents.features import Description, features_for, legal_moves, uns
 from kortspil.agents.mappo import Architecture
 from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.errors import InputError
-from kortspil.train.layers import SparseLinear, dense_layers, run_gru
+from kortspil.train.layers import SparseLinear, dense_layers, ranges, run_gru, side_by_side
 from kortspil.train.logits import IMPOSSIBLE, checked_logits
 
 __all__ = ["ActorCritic", "CardNetwork", "Inputs", "Mlp", "RawNetwork"]
@@ -57,10 +57,15 @@ class Inputs(NamedTuple):
         """For each legal move, the index of its decision."""
         return torch.repeat_interleave(self.counts, output_size=len(self.actions))
 
+    @property
+    def firsts(self) -> Any:
+        """For each decision, the index of its first legal move."""
+        return self.counts.cumsum(0) - self.counts
+
     def take(self, lines: Ints) -> Self:
         """Some of the decisions, from arrays."""
-        counts, ends = self.counts[lines], self.counts.cumsum()[lines]
-        moves = np.arange(counts.sum()) + np.repeat(ends - counts.cumsum(), counts)
+        counts = self.counts[lines]
+        moves = ranges(self.firsts[lines], counts)
         return type(self)(self.positions[lines], counts, self.actions[moves], self.moves[moves])
 
     def to(self, device: torch.device) -> Self:
@@ -107,7 +112,7 @@ class ActorCritic(nn.Module):
 
     def values(self, inputs: Inputs, memories: Tensor, unseen: Tensor) -> Tensor:
         """The critic's estimates. `unseen` holds the hands and gifts, if it reads `state()`."""
-        both = torch.cat([inputs.positions.float(), unseen.float()], 1)
+        both = side_by_side(inputs.positions, unseen)
         values: Tensor = self.critic(both, memories)[:, 0]
         return values
 

@@ -7,11 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from kortspil.envs.arrays import Array, Flags, Floats, Ints
+from kortspil.envs.core.threads import equal_parts
 from kortspil.envs.jit.kernel import kernel
-from kortspil.train.layers import SparseBuffer, SparseRows, with_room_for
+from kortspil.train.layers import SparseBuffer, SparseRows, ranges, with_room_for
 from kortspil.train.mappo_network import ActorCritic, Inputs
 
-__all__ = ["Decisions", "Rollout", "SeriesSoFar", "on_device"]
+__all__ = ["Decisions", "Rollout", "SeriesSoFar", "begins_of", "on_device", "split"]
 
 # In place of an index: a decision whose seat has not decided again yet, and one that was its last.
 _PENDING, _LAST = -1, -2
@@ -91,8 +92,7 @@ class Rollout:
 
     def take(self, indices: Ints) -> Decisions:
         """Some of the decisions."""
-        firsts, counts = self._steps["first_move"][indices], self._steps["count"][indices]
-        moves = np.arange(counts.sum()) + np.repeat(firsts - (counts.cumsum() - counts), counts)
+        moves = ranges(self._steps["first_move"][indices], self._steps["count"][indices])
         selections = _for_each_buffer(indices, moves)
         taken = [each.take(own) for each, own in zip(self._buffers, selections, strict=True)]
         return Decisions(Inputs(*taken[: len(Inputs._fields)]), *taken[len(Inputs._fields) :])
@@ -115,7 +115,9 @@ class Rollout:
         tensors = [*decisions.inputs, *decisions[1:]]
         if not self._buffers:
             self._buffers = [
-                SparseBuffer() if isinstance(each, SparseRows) else _Buffer(each, self._capacity)
+                SparseBuffer(each.width)
+                if isinstance(each, SparseRows)
+                else _Buffer(each, self._capacity)
                 for each in tensors
             ]
         starts = _for_each_buffer(self._size, self._move_count)
@@ -156,6 +158,19 @@ def _estimate(steps: Array, values: Floats, gamma: float, decay: float, out: Flo
             out[index] = reward - values[index]
         elif later != _PENDING:
             out[index] = reward + gamma * (values[later] + decay * out[later]) - values[index]
+
+
+def split(indices: Ints, episodes: Ints, count: int, least: int = 1) -> list[Ints]:
+    """Into at most `count` parts of about equal size, without cutting a run of one episode."""
+    firsts = np.flatnonzero(begins_of(episodes[indices]))
+    wanted = [part.start for part in equal_parts(len(indices), count, least)]
+    return np.split(indices, np.unique(firsts[firsts.searchsorted(wanted, "right") - 1])[1:])
+
+
+def begins_of(episodes: Ints) -> Flags:
+    """Marks where each run of one episode begins."""
+    begins: Flags = np.diff(episodes, prepend=-1) != 0
+    return begins
 
 
 class SeriesSoFar:

@@ -12,10 +12,12 @@ SHORT, SIGNS = "PartnersShortSeat-v0", "PartnersSignsSeat-v0"
 FOR_TOYS = {"policy": "MlpPolicy", "actor_layers": [16], "critic_layers": [16], "batch_size": 256}
 
 
-def new_learner(env=SHORT, rules=(), seats=("self", "self"), seed=0, repeats=1, **options):
+def new_learner(
+    env=SHORT, rules=(), seats=("self", "self"), seed=0, repeats=1, threads=1, **options
+):
     spec = spec_for(env, **dict(rules))
     players = Players(spec, [seats[0]], [seats[1]])
-    task = Task(resolve_id(env), spec, 10_000, 8, seed, players, repeats)
+    task = Task(resolve_id(env), spec, 10_000, 8, seed, players, repeats, threads)
     return Mappo(task, **{"n_steps": 16, "batch_size": 64} | options)
 
 

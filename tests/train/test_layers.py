@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from kortspil.train.layers import SparseBuffer, SparseRows, dense_layers, run_gru
+from kortspil.train.layers import SparseBuffer, SparseRows, dense_layers, run_gru, side_by_side
 
 
 def sparse_matrix(rows, columns):
@@ -20,27 +20,11 @@ def with_gradients(outputs, module):
     return outputs, torch.autograd.grad((outputs * weights).sum(), list(module.parameters()))
 
 
-@pytest.fixture
-def threads(request):
-    before = torch.get_num_threads()
-    torch.set_num_threads(request.param)
-    yield
-    torch.set_num_threads(before)
-
-
 @pytest.mark.parametrize(
-    ("rows", "inputs", "outputs", "threads"),
-    [
-        (9, 64, 64, 1),
-        (9, 199, 96, 1),
-        (9, 129, 1, 1),
-        (9, 5, 8, 1),
-        (0, 70, 3, 1),
-        (1100, 70, 128, 2),
-    ],
-    indirect=["threads"],
+    ("rows", "inputs", "outputs"),
+    [(9, 64, 64), (9, 199, 96), (9, 129, 1), (9, 5, 8), (0, 70, 3), (1100, 70, 128)],
 )
-def test_the_first_layer_is_a_linear_one(rows, inputs, outputs, threads):
+def test_the_first_layer_is_a_linear_one(rows, inputs, outputs):
     [layer], matrix = dense_layers([inputs, outputs], 1), sparse_matrix(rows, inputs)
     nn.init.normal_(layer.bias)
     expected = with_gradients(nn.functional.linear(matrix, layer.weight, layer.bias), layer)
@@ -54,7 +38,7 @@ def test_a_gradient_reaches_inputs_that_need_one():
 
 
 def test_a_buffer_gives_back_its_rows_also_after_dropping_some():
-    [layer], matrix, buffer = dense_layers([70, 3], 1), sparse_matrix(20, 70), SparseBuffer()
+    [layer], matrix, buffer = dense_layers([70, 3], 1), sparse_matrix(20, 70), SparseBuffer(70)
     for start in (0, 10):
         buffer.write(start, SparseRows.of(matrix[start : start + 10].numpy()))
     kept = np.array([1, 7, 19])
@@ -63,15 +47,22 @@ def test_a_buffer_gives_back_its_rows_also_after_dropping_some():
     assert torch.equal(layer(buffer.take(np.array([2, 0, 7]))), layer(matrix[[19, 1, 4]]))
 
 
-def test_sequences_of_any_lengths_go_through_a_gru_as_each_does_alone():
+def test_columns_are_added_to_sparse_rows_as_to_a_tensor():
+    [layer], left = dense_layers([75, 3], 1), sparse_matrix(20, 70)
+    right = (3 * sparse_matrix(20, 5)).to(torch.int8)
+    ours = layer(side_by_side(SparseRows.of(left.numpy()), right))
+    assert torch.equal(ours, layer(side_by_side(left, right)))
+
+
+@pytest.mark.parametrize("given", [lambda each: each, lambda each: SparseRows.of(each.numpy())])
+def test_sequences_of_any_lengths_go_through_a_gru_as_each_does_alone(given):
     gru, lengths = nn.GRU(70, 6), [2, 5, 1, 5, 3]
     inputs, memories = sparse_matrix(sum(lengths), 70), torch.randn(sum(lengths), 6)
     begins = torch.cat([torch.arange(length) == 0 for length in lengths])
     alone = zip(inputs.split(lengths), memories.split(lengths), strict=True)
     expected = torch.cat([gru(sequence, states[:1])[0] for sequence, states in alone])
-    torch.testing.assert_close(
-        with_gradients(run_gru(gru, inputs, memories, begins), gru), with_gradients(expected, gru)
-    )
+    ours = run_gru(gru, given(inputs), memories, begins)
+    torch.testing.assert_close(with_gradients(ours, gru), with_gradients(expected, gru))
 
 
 @pytest.mark.parametrize("repeats", [None, torch.tensor([3, 0, 1, 5])])
@@ -91,5 +82,7 @@ def test_inputs_that_do_not_fit_are_refused_and_not_read():
     [layer] = dense_layers([70, 3], 1)
     with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
         layer(sparse_matrix(4, 99))
+    with pytest.raises(ValueError, match="70 inputs, not 99"):
+        layer(SparseRows.of(sparse_matrix(4, 99).numpy()))
     with pytest.raises(ValueError, match="as many shifts"):
         layer.shifted(sparse_matrix(4, 70), torch.zeros(2, 3), torch.tensor([4, 1]), rectify=True)

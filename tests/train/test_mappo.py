@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 from pathlib import Path
+from threading import get_ident
 
 import numpy as np
 import pytest
@@ -338,7 +339,8 @@ def test_a_minibatch_never_waits_for_its_device(policy):
     inputs, empty = learner.inputs(network.to(meta), arrays), torch.zeros(8, 0, device=meta)
     unseen = learner.unseen(learner.table.state(np.arange(8)), 8)
     batch = mappo_rollout.Decisions(inputs, unseen, empty, empty, floats.long(), floats, floats)
-    sum(learner.losses(network, batch, floats, torch.ones(8, dtype=bool), 0.2).values()).backward()
+    terms = learner.losses(network, batch, floats, floats, torch.ones(8, dtype=bool), 0.2)
+    sum(terms.values()).backward()
     assert all(each.grad.is_meta for each in network.parameters())
 
 
@@ -361,12 +363,12 @@ def test_the_configs_for_a_gpu_have_a_million_parameters_and_run_without_one(nam
 
 
 def test_moves_are_drawn_with_their_probabilities():
-    chances, draws = torch.tensor([0.2, 0.5, 0.3, 1.0, 0.9, 0.1]), 1000
-    counts, logits = torch.tensor([3, 1, 2]).repeat(draws), (chances.log() + 50).repeat(draws)
-    log_probabilities = legal_log_softmax(logits, torch.repeat_interleave(counts), len(counts))
-    uniform = ((torch.arange(draws) + 0.5) / draws).repeat_interleave(3)
-    moves = draw_moves(log_probabilities, counts, uniform)
-    torch.testing.assert_close(torch.bincount(moves % 6) / draws, chances, atol=0.002, rtol=0)
+    chances, draws = np.array([0.2, 0.5, 0.3, 1.0, 0.9, 0.1], np.float32), 1000
+    counts, logits = np.tile([3, 1, 2], draws), np.tile(np.log(chances) + 100, draws)
+    choices, played = draw_moves(logits, counts, ((np.arange(draws) + 0.5) / draws).repeat(3))
+    moves = np.tile([0, 3, 4], draws) + choices
+    np.testing.assert_allclose(np.bincount(moves) / draws, chances, atol=0.002)
+    np.testing.assert_allclose(np.exp(played), chances[moves], rtol=1e-4)
 
 
 def test_the_table_of_log_probabilities_has_each_decisions_legal_moves_first():
@@ -379,6 +381,35 @@ def test_the_table_of_log_probabilities_has_each_decisions_legal_moves_first():
     torch.testing.assert_close(
         table[torch.arange(table.shape[1]) < inputs.counts[:, None]], expected
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"memory": 8}, {"policy": "MlpPolicy"}])
+def test_two_threads_learn_what_one_does(options, monkeypatch):
+    monkeypatch.setattr(mappo, "LEAST_FOR_A_THREAD", 4)
+    one, two = (shaken(new_learner(threads=n, batch_size=999, **options)) for n in (1, 2))
+    threads, read = set(), two.networks[0].read
+    monkeypatch.setattr(two.networks[0], "read", lambda *a: threads.add(get_ident()) or read(*a))
+    before = torch.get_num_threads()
+    assert two.learn() == pytest.approx(one.learn(), abs=1e-5)
+    assert (len(threads) > 1, torch.get_num_threads()) == (True, before)
+    # Adam's first moments hold the gradients.
+    moments = (each.optimizer.state_dict()["state"] for each in (one, two))
+    torch.testing.assert_close(*moments, atol=1e-6, rtol=1e-3)
+
+
+def test_a_users_network_runs_in_one_thread_at_a_time():
+    assert new_learner(threads=2, policy="tests.train.networks:HandOnly").threads == 1
+
+
+def test_an_update_moves_no_frozen_weight_and_no_other_policy():
+    learner = new_learner(share_policy=False)
+    learner.networks[1].critic.requires_grad_(False)
+    learner.learn()
+    for _ in range(16):
+        learner.play_round()
+    before = learner.model()
+    learner.update(learner.networks[1], learner.rollouts[1], progress=0)
+    assert {name[:7] for name in changed(before, learner.model())} == {"1.actor"}
 
 
 def test_threads_do_not_change_the_features():
