@@ -18,9 +18,9 @@ from kortspil.agents.features import features_for, unseen_cards
 from kortspil.envs.arrays import Array
 from kortspil.envs.catalog import spec_behind
 from kortspil.errors import InputError
-from kortspil.train.layers import dense_layers
 from kortspil.train.logits import IMPOSSIBLE, checked_logits, draw_moves, legal_log_softmax
 from kortspil.train.mappo_network import Inputs
+from kortspil.train.networks.layers import dense_layers
 
 _DEFAULT_LAYERS = {"pi": [64, 32], "vf": [128, 32]}
 _MOST_KEPT_BYTES = 1 << 28

@@ -24,7 +24,6 @@ from kortspil.envs.core.threads import equal_parts, in_threads
 from kortspil.errors import AgentError, InputError, is_out_of_memory, quoted
 from kortspil.settings import Amount, Count, Schedule, Share
 from kortspil.train import Task
-from kortspil.train.layers import SparseRows
 from kortspil.train.logits import draw_moves, legal_log_softmax
 from kortspil.train.mappo_models import build_network, load_model, model_kind
 from kortspil.train.mappo_network import ActorCritic, CardNetwork, Inputs, RawNetwork
@@ -36,6 +35,7 @@ from kortspil.train.mappo_rollout import (
     on_device,
     split,
 )
+from kortspil.train.networks.sparse import SparseRows
 
 __all__ = ["Mappo", "Options"]
 
@@ -177,11 +177,10 @@ class Mappo:
 
     def inputs(self, network: ActorCritic, arrays: Inputs) -> Inputs:
         inputs = Inputs._make(map(self.tensor, arrays))
-        # A subclass may do anything with the moves' features, so it is given them as a tensor.
+        # A subclass may do anything with the features, so it is given them as tensors.
         if type(network) is CardNetwork and self.device.type == "cpu":
-            return inputs._replace(
-                positions=SparseRows.of(arrays.positions), moves=SparseRows.of(arrays.moves)
-            )
+            positions, moves = SparseRows.of(arrays.positions), SparseRows.of(arrays.moves)
+            return inputs._replace(positions=positions, moves=moves)
         return inputs
 
     def remember(

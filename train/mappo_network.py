@@ -12,8 +12,8 @@ from kortspil.agents.features import Description, features_for, legal_moves, uns
 from kortspil.agents.mappo import Architecture
 from kortspil.envs.arrays import Array, Bytes, Ints
 from kortspil.errors import InputError
-from kortspil.train.layers import SparseLinear, dense_layers, ranges, run_gru, side_by_side
 from kortspil.train.logits import IMPOSSIBLE, checked_logits
+from kortspil.train.networks.layers import SparseLinear, dense_layers, ranges, run_gru, side_by_side
 
 __all__ = ["ActorCritic", "CardNetwork", "Inputs", "Mlp", "RawNetwork"]
 

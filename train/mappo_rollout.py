@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from kortspil.envs.arrays import Array, Flags, Floats, Ints
 from kortspil.envs.core.threads import equal_parts
 from kortspil.envs.jit.kernel import kernel
-from kortspil.train.layers import SparseBuffer, SparseRows, ranges, with_room_for
 from kortspil.train.mappo_network import ActorCritic, Inputs
+from kortspil.train.networks.layers import ranges
+from kortspil.train.networks.sparse import SparseBuffer, SparseRows, with_room_for
 
 __all__ = ["Decisions", "Rollout", "SeriesSoFar", "begins_of", "on_device", "split"]
 

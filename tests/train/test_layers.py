@@ -5,7 +5,8 @@ import pytest
 import torch
 from torch import nn
 
-from kortspil.train.layers import SparseBuffer, SparseRows, dense_layers, run_gru, side_by_side
+from kortspil.train.networks.layers import dense_layers, run_gru, side_by_side
+from kortspil.train.networks.sparse import SparseBuffer, SparseRows
 
 
 def sparse_matrix(rows, columns):

@@ -1,0 +1,1 @@
+"""What the policies in PyTorch are built from."""
