@@ -3,13 +3,12 @@
 With two decks, the features of a card describe the handier of the two.
 """
 
-import math
 from typing import Annotated
 
 import numpy as np
 
 from kortspil.agents.klondike.features.prospects import DELAYS, Prospects, delay_of, find_prospects
-from kortspil.agents.networks.value import Features
+from kortspil.agents.networks.value import Features, FeatureTables
 from kortspil.envs.arrays import Bytes, record_dtype
 from kortspil.envs.jit.intrinsics import count_bits, stack_array
 from kortspil.envs.jit.kernel import kernel
@@ -68,22 +67,18 @@ TALON_SIZES = 25
 FEW = 4
 
 # Each kind of feature is a table, with these axes.
-_TABLES = {
-    "card": (RANKS, PLACES, _GAPS, DELAYS, _PARENTS + 1),
-    "pair": (RANKS, ROUGH_PAIRS, ROUGH_PAIRS),
-    "talon_run": (_TALON_PARTS, DRAW_OFFSETS, DRAW_OFFSETS + 1, DELAYS, DELAYS + 1, DELAYS + 1),
-    "talon_order": (BANDS, DRAW_OFFSETS, _TALON_PARTS, _RELATIONS, _RELATION_PAIRS),
-    "column": (DEPTHS, RANKS, _LENGTHS, DELAYS),
-    "suit": (RANKS, ROUGH_PLACES, ROUGH_PLACES, ROUGH_PLACES),
-    "turns": (HIDDEN_TOTALS, FEW, FEW, FEW),
-    "room": (FEW, SUITS + 1, SUITS + 1, FEW),
-    "talon": (TALON_SIZES, FEW, FEW),
-    "passes": (FEW, TALON_SIZES),
-}
-_STARTS = np.cumsum([0, *map(math.prod, _TABLES.values())]).tolist()
-(_CARD, _PAIR, _RUN, _ORDER, _COLUMN, _SUIT, _TURNS, _ROOM, _TALON, _PASSES, FEATURE_COUNT) = (
-    _STARTS
-)
+_tables = FeatureTables()
+_CARD = _tables.new(RANKS, PLACES, _GAPS, DELAYS, _PARENTS + 1)
+_PAIR = _tables.new(RANKS, ROUGH_PAIRS, ROUGH_PAIRS)
+_RUN = _tables.new(_TALON_PARTS, DRAW_OFFSETS, DRAW_OFFSETS + 1, DELAYS, DELAYS + 1, DELAYS + 1)
+_ORDER = _tables.new(BANDS, DRAW_OFFSETS, _TALON_PARTS, _RELATIONS, _RELATION_PAIRS)
+_COLUMN = _tables.new(DEPTHS, RANKS, _LENGTHS, DELAYS)
+_SUIT = _tables.new(RANKS, ROUGH_PLACES, ROUGH_PLACES, ROUGH_PLACES)
+_TURNS = _tables.new(HIDDEN_TOTALS, FEW, FEW, FEW)
+_ROOM = _tables.new(FEW, SUITS + 1, SUITS + 1, FEW)
+_TALON = _tables.new(TALON_SIZES, FEW, FEW)
+_PASSES = _tables.new(FEW, TALON_SIZES)
+FEATURE_COUNT = _tables.count
 _WHOLE_GAME_FEATURES = 4
 MAX_ACTIVE = DECK + DECK // 2 + 2 * MAX_TALON + MAX_COLUMNS + SUITS + _WHOLE_GAME_FEATURES
 _PADDED_DECK = DECK + 3 * SUITS
@@ -157,8 +152,7 @@ def _add_cards(state: State, survey: Survey, features: Features, count: int) -> 
         rank, place, above = rank_of(card), survey.places[card], card + SUITS
         gap = min(max(rank - state.foundations[suit_of(card), 0], 0), _GAPS - 1)
         unseen_parents = (survey.places[above ^ 1] == UNSEEN) + (survey.places[above ^ 2] == UNSEEN)
-        cell = ((rank * PLACES + place) * _GAPS + gap) * DELAYS + survey.delays[card]
-        features[count] = _CARD + cell * (_PARENTS + 1) + unseen_parents
+        features[count] = _CARD[rank, place, gap, survey.delays[card], unseen_parents]
         count += place != FOUNDED
     return count
 
@@ -171,7 +165,7 @@ def _add_pairs(survey: Survey, features: Features, count: int) -> int:
         for rank in range(RANKS - 1, -1, -1):
             card = card_from(rank, first_suit ^ (rank & 1))
             pair = unordered(ROUGH[survey.places[card]], ROUGH[survey.places[card ^ 3]])
-            features[count] = _PAIR + (rank * ROUGH_PAIRS + pair) * ROUGH_PAIRS + parents
+            features[count] = _PAIR[rank, pair, parents]
             count += pair != 0
             parents = pair
     return count
@@ -190,12 +184,9 @@ def _add_talon(state: State, seen: int, survey: Survey, features: Features, coun
     for index in range(seen - 1, -1, -1):
         card = state.talon[index]
         part, delay = min(index // _TALON_PART, _TALON_PARTS - 1), survey.delays[card]
-        offset, offset_now = (
-            draw_offset(state, index + 1),
-            draw_offset(state, index + 1 - state.waste_size),
-        )
-        cell = ((part * DRAW_OFFSETS + offset) * (DRAW_OFFSETS + 1) + offset_now) * DELAYS + delay
-        features[count] = _RUN + (cell * (DELAYS + 1) + next_delay) * (DELAYS + 1) + after_next
+        offset = draw_offset(state, index + 1)
+        offset_now = draw_offset(state, index + 1 - state.waste_size)
+        features[count] = _RUN[part, offset, offset_now, delay, next_delay, after_next]
         next_delay, after_next = delay, next_delay
 
         above = card + SUITS
@@ -203,8 +194,7 @@ def _add_talon(state: State, seen: int, survey: Survey, features: Features, coun
         parents = unordered(
             _relation(survey, above ^ 1, index), _relation(survey, above ^ 2, index)
         )
-        cell = (RANK_BANDS[rank_of(card)] * DRAW_OFFSETS + offset) * _TALON_PARTS + part
-        features[count + 1] = _ORDER + (cell * _RELATIONS + below) * _RELATION_PAIRS + parents
+        features[count + 1] = _ORDER[RANK_BANDS[rank_of(card)], offset, part, below, parents]
         count += 2
     return count
 
@@ -225,8 +215,9 @@ def _add_columns(state: State, survey: Survey, features: Features, count: int) -
         length = state.heights[column] - depth
         base = state.columns[column, depth]
         rank, delay = (rank_of(base), int(survey.delays[base])) if length else (0, 0)
-        cell = (min(depth, DEPTHS - 1) * RANKS + rank) * _LENGTHS + _RUN_LENGTHS[length]
-        features[count + column] = _COLUMN + cell * DELAYS + delay
+        features[count + column] = _COLUMN[
+            min(depth, DEPTHS - 1), rank, _RUN_LENGTHS[length], delay
+        ]
     return count + state.column_count
 
 
@@ -234,10 +225,9 @@ def _add_columns(state: State, survey: Survey, features: Features, count: int) -
 def _add_suits(state: State, survey: Survey, features: Features, count: int) -> int:
     """Each foundation: its height, and where its next three cards lie."""
     for suit in range(SUITS):
-        cell = height = min(state.foundations[suit, 0], RANKS - 1)
-        for rank in range(height, height + 3):
-            cell = cell * ROUGH_PLACES + ROUGH[survey.places[card_from(rank, suit)]]
-        features[count + suit] = _SUIT + cell
+        height = min(state.foundations[suit, 0], RANKS - 1)
+        cards = survey.places[card_from(height, suit) :: SUITS]
+        features[count + suit] = _SUIT[height, ROUGH[cards[0]], ROUGH[cards[1]], ROUGH[cards[2]]]
     return count + SUITS
 
 
@@ -260,21 +250,17 @@ def _add_whole_game(
             bases |= 1 << state.columns[column, depth]
             deep_bases |= (depth > 0) << state.columns[column, depth]
     now, soon, later = prospects.movable[0], prospects.movable[1], prospects.movable[2]
-    cell = min(hidden, HIDDEN_TOTALS - 1) * FEW + few(deep_bases & now)
-    cell = (cell * FEW + few(deep_bases & soon & ~now)) * FEW + few(deep_bases & later & ~soon)
-    features[count] = _TURNS + cell
+    turns = few(deep_bases & now), few(deep_bases & soon & ~now), few(deep_bases & later & ~soon)
+    features[count] = _TURNS[min(hidden, HIDDEN_TOTALS - 1)][turns]
 
     placed, waiting = count_bits(KINGS & bases & ~deep_bases), count_bits(KINGS & deep_bases)
-    cell = (min(empty, FEW - 1) * (SUITS + 1) + placed) * (SUITS + 1) + waiting
-    features[count + 1] = _ROOM + cell * FEW + min(turning // 2, FEW - 1)
+    features[count + 1] = _ROOM[min(empty, FEW - 1), placed, waiting, min(turning // 2, FEW - 1)]
 
     size = min(state.talon_size, TALON_SIZES - 1)
-    cell = size * FEW + few(prospects.in_reach & now)
-    features[count + 2] = (
-        _TALON + cell * FEW + min(count_bits(prospects.talon & ~later) // 3, FEW - 1)
-    )
+    stuck = min(count_bits(prospects.talon & ~later) // 3, FEW - 1)
+    features[count + 2] = _TALON[size, few(prospects.in_reach & now), stuck]
 
     passes = 0 if state.max_passes == UNLIMITED else state.max_passes - state.pass_number + 1
     undrawn = min(state.talon_size - state.waste_size, TALON_SIZES - 1)
-    features[count + 3] = _PASSES + min(passes, FEW - 1) * TALON_SIZES + undrawn
+    features[count + 3] = _PASSES[min(passes, FEW - 1), undrawn]
     return count + _WHOLE_GAME_FEATURES - (passes == 0)
