@@ -10,8 +10,8 @@ repeats: 4
 options:
   memory: 128
   n_steps: 128  # It decides in a quarter of these rounds. Gradients reach back that far.
-  batch_size: 4096
-  learning_rate: [4e-3, 0]
+  batch_size: 8192
+  learning_rate: [6e-3, 0]
   ent_coef: [0.003, 0]
   gamma: 0.98
   gae_lambda: 0.8
