@@ -82,18 +82,19 @@ def batch_sizes(scale: float) -> Table:
 def threads(scale: float) -> Table:
     table = [[f"{THREADED_GAMES:,} games", "One thread", "Two threads", "Gain", "Results"]]
     rounds = math.ceil(300 * scale)
-    makers: dict[str, Callable[..., Replay]] = {
-        DIRECT: partial(Batch, DIRECT),
-        TWO_DECKS: partial(Batch, TWO_DECKS),
-        ALL_SEATS: AllSeats,
-        SEAT: partial(Batch, SEAT, **OTHER_SEATS[SEAT]),
+    makers: dict[str, tuple[Callable[..., Replay], int]] = {
+        f"`{DIRECT}`": (partial(Batch, DIRECT), rounds),
+        f"`{TWO_DECKS}`": (partial(Batch, TWO_DECKS), rounds),
+        f"`{ALL_SEATS}`": (AllSeats, rounds),
+        f"`{SEAT}` beside `greedy`": (partial(Batch, SEAT), math.ceil(rounds / 10)),
+        f"`{SEAT}` beside `random`": (partial(Batch, SEAT, **OTHER_SEATS[SEAT]), rounds),
     }
-    for name, make in makers.items():
-        one = make(THREADED_GAMES, rounds)
-        two = make(THREADED_GAMES, rounds, like=one, threads=2)
+    for name, (make, own_rounds) in makers.items():
+        one = make(THREADED_GAMES, own_rounds)
+        two = make(THREADED_GAMES, own_rounds, like=one, threads=2)
         cells = _thread_gain(one, two)
         results = "identical" if one.fingerprint() == two.fingerprint() else "DIFFERENT"
-        table.append([f"`{name}`", *cells, results])
+        table.append([name, *cells, results])
     steps = math.ceil(200_000_000 * scale)
     cells = _thread_gain(Arithmetic(steps, threads=1), Arithmetic(steps, threads=2))
     return [*table, ["Mere arithmetic, for what the two CPUs allow", *cells, ""]]

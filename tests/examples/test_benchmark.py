@@ -16,7 +16,7 @@ def test_a_small_run_fills_every_table(forked):
     assert [float(low) <= float(mid) <= float(high) for mid, low, high in ratios] == [True] * 11
     assert rows["OpenSpiel's `hanabi`, in place"].endswith("| 1.0× | 1.0× to 1.0×")
     assert rows.keys() >= {"`partners_v0.vector_env`, 1,024 games", "1", "64"}
-    assert output.count("| identical |") == 4
+    assert output.count("| identical |") == 5
     assert "DIFFERENT" not in output
     sizes = re.findall(r"([\d,]+) bytes", output)
     assert [int(size.replace(",", "")) <= 2000 for size in sizes] == [True, True]

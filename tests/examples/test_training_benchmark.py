@@ -16,5 +16,5 @@ def test_a_small_run_fills_every_table_and_claims_no_target_that_was_missed(fork
     assert ratios == ["partners-mappo", "partners-signs-memory"] * 2
     [median] = re.findall(r"^\| Median .*", output, re.M)
     assert ("| ? |" in median) == ("not reached" in median)
-    assert output.count("| identical |") == 4
+    assert output.count("| identical |") == 5
     assert len(re.findall(r"-raw` \| (no GPU|[\d,]+ on )", output)) == 2
