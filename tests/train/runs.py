@@ -43,6 +43,14 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def curve(folder, tag):
+    # Here, since runs in other processes import this module for its learners.
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    events = EventAccumulator(str(folder / "tensorboard")).Reload()
+    return [(event.step, event.value) for event in events.Scalars(tag)]
+
+
 def positions(env_id, count=24, moves=12, **arguments):
     """A spec, and observations with their masks from some way into random games."""
     envs = vector_env(env_id, count, **arguments)
