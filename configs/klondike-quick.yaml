@@ -3,8 +3,8 @@ env: KlondikeDirect-v0
 steps: 500_000
 options:
   direct_moves: true
-  learning_rate: [3e-3, 1e-4]
-  ent_coef: [0.005, 0]
+  learning_rate: [1e-3, 3e-5]
+  ent_coef: 0
   gamma: 1
   gae_lambda: 0.95
   batch_size: 512
