@@ -252,13 +252,15 @@ class Mappo:
         )
         self.optimizer.param_groups[0]["lr"] = rate
         parameters = [each for each in network.parameters() if each.requires_grad]
+        # A memory needs each episode's decisions together and in order.
+        sequences = episodes if options.memory else np.arange(len(episodes))
 
         def gradients(minibatch: Ints, part: Ints) -> tuple[dict[str, Tensor], Sequence[Tensor]]:
             """A part's shares of its minibatch's losses and gradients."""
             spread, mean = torch.std_mean(self.tensor(advantages[minibatch]), correction=0)
-            own, begins = self.tensor(advantages[part]), torch.as_tensor(begins_of(episodes[part]))
-            batch, gains = rollout.take(part), (own - mean) / (spread + EPSILON)
-            terms = self.losses(network, batch, own, gains, begins, clip_range)
+            batch, own = rollout.take(part), self.tensor(advantages[part])
+            gains, begins = (own - mean) / (spread + EPSILON), begins_of(sequences[part])
+            terms = self.losses(network, batch, own, gains, torch.as_tensor(begins), clip_range)
             terms = {name: each * (len(part) / len(minibatch)) for name, each in terms.items()}
             loss = terms["policy_loss"] + options.vf_coef * terms["value_loss"]
             loss = loss - ent_coef * terms["entropy"] + terms.get("auxiliary_loss", 0)
@@ -267,8 +269,8 @@ class Mappo:
 
         history = []
         for _ in range(options.n_epochs):
-            for minibatch in self.minibatches(episodes, np.flatnonzero(is_ready)):
-                parts = split(minibatch, episodes, self.threads, LEAST_FOR_A_THREAD)
+            for minibatch in self.minibatches(sequences, np.flatnonzero(is_ready)):
+                parts = split(minibatch, sequences, self.threads, LEAST_FOR_A_THREAD)
                 terms, shares = zip(*in_threads(partial(gradients, minibatch), parts), strict=True)
                 for weights, *own in zip(parameters, *shares, strict=True):
                     weights.grad = sum(own, torch.zeros_like(weights))
@@ -282,12 +284,12 @@ class Mappo:
             raise FloatingPointError("The loss is not finite.")
         return dict(zip(terms[0], means.tolist(), strict=True)) | {"learning_rate": rate}
 
-    def minibatches(self, episodes: Ints, indices: Ints) -> list[Ints]:
-        """Shuffles short runs of decisions, or for a memory each episode's, which stay in order."""
-        keys = episodes[indices] if self.options.memory else indices // SHUFFLED_TOGETHER
+    def minibatches(self, sequences: Ints, indices: Ints) -> list[Ints]:
+        """Shuffles whole sequences, or without a memory short runs of decisions."""
+        keys = sequences[indices] // (1 if self.options.memory else SHUFFLED_TOGETHER)
         distinct, groups = np.unique(keys, return_inverse=True)
         order = self.rng.permutation(len(distinct))[groups].argsort(kind="stable")
-        return split(indices[order], episodes, round(len(indices) / self.options.batch_size))
+        return split(indices[order], sequences, round(len(indices) / self.options.batch_size))
 
     def losses(
         self,

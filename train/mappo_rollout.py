@@ -161,16 +161,16 @@ def _estimate(steps: Array, values: Floats, gamma: float, decay: float, out: Flo
             out[index] = reward + gamma * (values[later] + decay * out[later]) - values[index]
 
 
-def split(indices: Ints, episodes: Ints, count: int, least: int = 1) -> list[Ints]:
-    """Into at most `count` parts of about equal size, without cutting a run of one episode."""
-    firsts = np.flatnonzero(begins_of(episodes[indices]))
+def split(indices: Ints, sequences: Ints, count: int, least: int = 1) -> list[Ints]:
+    """Into at most `count` parts of about equal size, without cutting a sequence."""
+    firsts = np.flatnonzero(begins_of(sequences[indices]))
     wanted = [part.start for part in equal_parts(len(indices), count, least)]
     return np.split(indices, np.unique(firsts[firsts.searchsorted(wanted, "right") - 1])[1:])
 
 
-def begins_of(episodes: Ints) -> Flags:
-    """Marks where each run of one episode begins."""
-    begins: Flags = np.diff(episodes, prepend=-1) != 0
+def begins_of(sequences: Ints) -> Flags:
+    """Marks the first decision of each sequence, given the number of each decision's."""
+    begins: Flags = np.diff(sequences, prepend=-1) != 0
     return begins
 
 

@@ -13,11 +13,11 @@ FOR_TOYS = {"policy": "MlpPolicy", "actor_layers": [16], "critic_layers": [16], 
 
 
 def new_learner(
-    env=SHORT, rules=(), seats=("self", "self"), seed=0, repeats=1, threads=1, **options
+    env=SHORT, rules=(), seats=("self", "self"), seed=0, repeats=1, threads=1, n_envs=8, **options
 ):
     spec = spec_for(env, **dict(rules))
     players = Players(spec, [seats[0]], [seats[1]])
-    task = Task(resolve_id(env), spec, 10_000, 8, seed, players, repeats, threads)
+    task = Task(resolve_id(env), spec, 10_000, n_envs, seed, players, repeats, threads)
     return Mappo(task, **{"n_steps": 16, "batch_size": 64} | options)
 
 

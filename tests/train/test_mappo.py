@@ -397,6 +397,12 @@ def test_two_threads_learn_what_one_does(options, monkeypatch):
     torch.testing.assert_close(*moments, atol=1e-6, rtol=1e-3)
 
 
+def test_without_a_memory_even_one_long_game_is_cut_into_minibatches():
+    learner = new_learner("Klondike-v0", n_envs=1, n_steps=33, batch_size=8)
+    learner.learn()
+    assert {int(each["step"]) for each in learner.optimizer.state.values()} == {4}
+
+
 def test_a_users_network_runs_in_one_thread_at_a_time():
     assert new_learner(threads=2, policy="tests.train.networks:HandOnly").threads == 1
 
