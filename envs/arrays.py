@@ -24,3 +24,8 @@ def record_dtype(record: type) -> np.dtype[np.void]:
     hints = get_type_hints(record, include_extras=True)
     fields = [(name, hint.__metadata__[0], hint.__metadata__[1:]) for name, hint in hints.items()]
     return np.dtype(fields, align=True)
+
+
+def copy_of(records: Array) -> Array:
+    """Like `records.copy()`, which goes field by field and takes three times as long."""
+    return records.repeat(1)

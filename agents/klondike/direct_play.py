@@ -22,7 +22,7 @@ from kortspil.agents.klondike.planning import (
     must_look_first,
     next_planned,
 )
-from kortspil.envs.arrays import Array, Bytes, Floats, Ints
+from kortspil.envs.arrays import Array, Bytes, Floats, Ints, copy_of
 from kortspil.envs.core.rng import pick_legal
 from kortspil.envs.core.spec import Spec
 from kortspil.envs.jit.intrinsics import stack_array
@@ -99,7 +99,7 @@ class DirectPlay:
         self, observations: Bytes, masks: Bytes, policy: Callable[[Bytes, Bytes], Floats]
     ) -> Floats:
         """For a batch of one: each action gets the best score among the moves that it begins."""
-        states, actions = self._blank.copy(), np.empty(1, np.int64)
+        states, actions = copy_of(self._blank), np.empty(1, np.int64)
         views, allowed = np.empty_like(observations), np.empty_like(masks)
         plans, rows = np.zeros(1, PLAN), np.zeros(1, np.int64)
         _look(plans, states, observations, masks, rows, rows, actions, views, allowed)

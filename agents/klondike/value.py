@@ -28,7 +28,7 @@ from kortspil.agents.networks.value import (
     evaluate,
     evaluate_packed,
 )
-from kortspil.envs.arrays import Array, Bytes, Floats, Ints, record_dtype
+from kortspil.envs.arrays import Array, Bytes, Floats, Ints, copy_of, record_dtype
 from kortspil.envs.core.rng import below, derive, pick_legal, uniform
 from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
@@ -109,7 +109,7 @@ class ValueAgent(AfterstateAgent):
     def _decide_part(
         self, out: Decisions, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints
     ) -> None:
-        states, plans = self._state.copy(), self._plans.values
+        states, plans = copy_of(self._state), self._plans.values
         batch = observations, masks, rows, keys
         _decide(self.evaluator, states, plans, *batch, self.exploration, self.turning_bonus, out)
 

@@ -20,7 +20,7 @@ from kortspil.agents.partners.master import MasterNetworkAgent
 from kortspil.agents.partners.populations.dialects import SILENCE
 from kortspil.agents.partners.populations.listening import HEARING, Hearing, hear_out, listen
 from kortspil.agents.partners.populations.signs_v0 import code_of
-from kortspil.envs.arrays import Array, Bytes, Flags, Floats, Ints, record_dtype
+from kortspil.envs.arrays import Array, Bytes, Flags, Floats, Ints, copy_of, record_dtype
 from kortspil.envs.core.spec import Spec
 from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
@@ -125,13 +125,15 @@ class BeliefAgent(MasterNetworkAgent):
         believed = super().believed(observations, rows)
         if self.talks and self._has_signs:
             memories = self._updated(observations, rows)
-            _believe_each(observations, self.blank.copy(), memories, rows, self.believes, believed)
+            _believe_each(
+                observations, copy_of(self.blank), memories, rows, self.believes, believed
+            )
         return believed
 
     def _signs(self, observations: Bytes, rows: Ints) -> Ints:
         signs = np.full(len(rows), SILENCE)
         if self.talks:
-            memories, scratch = self._updated(observations, rows), self.blank.copy()
+            memories, scratch = self._updated(observations, rows), copy_of(self.blank)
             code = self.code if self._told is None else self.code[:0]
             _speak_each(observations, scratch, memories, rows, code, self.speaks, signs)
         return signs
@@ -139,7 +141,7 @@ class BeliefAgent(MasterNetworkAgent):
     def _updated(self, observations: Bytes, rows: Ints) -> Array:
         """All memories, once these rows' have taken in their observations."""
         memories, is_outdated = self.memories.covering(rows), np.empty(len(rows), bool)
-        _observe_each(observations, self.blank.copy(), memories, rows, self.opening, is_outdated)
+        _observe_each(observations, copy_of(self.blank), memories, rows, self.opening, is_outdated)
         if (rows := rows[is_outdated]).size:
             memories["meanings"][rows] = self._meanings(memories, rows)
         return memories

@@ -13,7 +13,7 @@ from kortspil.agents.partners.knowledge import KNOWLEDGE, gather_knowledge, list
 from kortspil.agents.partners.outcomes import MOST_OUTCOMES, OUTCOME, Outcome, credit
 from kortspil.agents.partners.scoring import best_actions
 from kortspil.agents.partners.value import Evaluator, ValueAgent, first_action, keep_allowed, weigh
-from kortspil.envs.arrays import Array, Bytes, Floats, Ints
+from kortspil.envs.arrays import Array, Bytes, Floats, Ints, copy_of
 from kortspil.envs.core.rng import derive
 from kortspil.envs.core.spec import TEAMS, Spec
 from kortspil.envs.core.threads import share_out
@@ -69,7 +69,7 @@ class RolloutAgent(ValueAgent):
         return scores
 
     def _search_part(self, keys: Ints, observations: Bytes, masks: Bytes, scores: Floats) -> None:
-        evaluator, known = self.evaluator, self.blank.copy()[0]
+        evaluator, known = self.evaluator, copy_of(self.blank)[0]
         for line in zip(observations, masks, keys, scores, strict=True):
             _search(evaluator, self.pruning, known, self.nodes, self.depth, *line)
 

@@ -2,7 +2,7 @@
 
 from kortspil.agents.partners.outcomes import MOST_OUTCOMES, OUTCOME, credit, list_outcomes
 from kortspil.agents.partners.scoring import ScoringAgent
-from kortspil.envs.arrays import Array, Bytes, Floats, Ints
+from kortspil.envs.arrays import Array, Bytes, Floats, Ints, copy_of
 from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
 from kortspil.envs.partners.board import lead
@@ -18,7 +18,7 @@ class GreedyAgent(ScoringAgent):
     """
 
     def rate(self, observations: Bytes, keys: Ints, scores: Floats) -> None:
-        _rate_each(observations, self.blank.copy(), scores)
+        _rate_each(observations, copy_of(self.blank), scores)
 
 
 @kernel

@@ -32,7 +32,7 @@ from kortspil.agents.partners.tactics import (
     sort_moves,
     take_survey,
 )
-from kortspil.envs.arrays import Array, Bytes, Floats, Ints
+from kortspil.envs.arrays import Array, Bytes, Floats, Ints, copy_of
 from kortspil.envs.core.spec import TEAMS, Spec
 from kortspil.envs.jit.intrinsics import stack_array
 from kortspil.envs.jit.kernel import kernel
@@ -135,7 +135,7 @@ class HeuristicAgent(ScoringAgent):
         self.style = STYLES[style]
 
     def rate(self, observations: Bytes, keys: Ints, scores: Floats) -> None:
-        _rate_each(observations, self.blank.copy(), style_record(self.style), scores)
+        _rate_each(observations, copy_of(self.blank), style_record(self.style), scores)
 
 
 @kernel

@@ -32,7 +32,7 @@ from kortspil.agents.partners.knowledge import (
 from kortspil.agents.partners.outcomes import MOST_OUTCOMES, OUTCOME, Outcome, credit
 from kortspil.agents.partners.scoring import blank_state_of
 from kortspil.agents.partners.tactics import SURVEY, Survey, take_survey
-from kortspil.envs.arrays import Array, Bytes, Floats, Ints
+from kortspil.envs.arrays import Array, Bytes, Floats, Ints, copy_of
 from kortspil.envs.core.rng import below, pick_legal, uniform
 from kortspil.envs.core.spec import Spec
 from kortspil.envs.jit.intrinsics import lowest_bit, stack_array
@@ -82,13 +82,13 @@ class ValueAgent(AfterstateAgent):
         self, out: Decisions, observations: Bytes, believed: Bytes, masks: Bytes, keys: Ints
     ) -> None:
         seen = observations, believed, masks
-        _decide(self.evaluator, self.blank.copy(), *seen, keys, self.exploration, out)
+        _decide(self.evaluator, copy_of(self.blank), *seen, keys, self.exploration, out)
 
     def score(self, observations: Bytes, masks: Bytes) -> Floats:
         """For each legal action, the best probability of winning among the moves that it begins."""
         scores = np.full(self.spec.action_count, -np.inf, np.float32)
         believed = self.believed(observations, np.array([self.own_row]))
-        _score(self.evaluator, self.blank.copy(), observations[0], believed[0], scores)
+        _score(self.evaluator, copy_of(self.blank), observations[0], believed[0], scores)
         return scores
 
 

@@ -32,7 +32,7 @@ from kortspil.agents.partners.populations.listening import (
     read_signs,
 )
 from kortspil.agents.partners.scoring import best_actions, blank_state_of
-from kortspil.envs.arrays import Array, Bytes, Floats, Ints, record_dtype
+from kortspil.envs.arrays import Array, Bytes, Floats, Ints, copy_of, record_dtype
 from kortspil.envs.core.rng import KEY_BITS, below, derive, shuffle, uniform
 from kortspil.envs.core.spec import Spec
 from kortspil.envs.jit.intrinsics import stack_array
@@ -122,7 +122,7 @@ class TalkingAgent(SeriesAgent):
     def _rated(self, observations: Bytes, rows: Ints, keys: Ints) -> Floats:
         scores = np.full((len(rows), self.spec.action_count), -np.inf, np.float32)
         talkers = self.memories.covering(rows)
-        _rate_each(self.blank.copy(), talkers, observations, rows, keys, scores)
+        _rate_each(copy_of(self.blank), talkers, observations, rows, keys, scores)
         return scores
 
 
