@@ -10,7 +10,7 @@ from importlib.abc import MetaPathFinder
 from importlib.machinery import PathFinder
 from threading import Thread
 
-GAMES, STEPS, N_ENVS = 4, 512, 16
+GAMES, REPEATS, STEPS, N_ENVS = 4, 2, 512, 16
 
 
 def few_games(module):
@@ -19,6 +19,8 @@ def few_games(module):
     def choose_few(conditions, games, *more, **named):
         if games is not None or named.get("source") is None:
             games = min(games or GAMES, GAMES)
+        if "repeats" in named:
+            named["repeats"] = min(named["repeats"], REPEATS)
         return choose_deals(conditions, games, *more, **named)
 
     module.choose_deals = choose_few
