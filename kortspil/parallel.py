@@ -39,6 +39,7 @@ PATIENCE_SECONDS = 300.0  # With a cluster that has no CPU, in which one may yet
 _TASKS_AHEAD = 2 * MAX_WORKERS  # Keeps workers busy behind one slow task, and memory bounded.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _POLL_SECONDS, _CONNECT_SECONDS, _SAVING_SECONDS = 2.0, 10.0, 60.0
+_FEEDER, _FEEDER_SECONDS = "QueueFeederThread", 1.0  # It never ends if a killed worker blocks it.
 
 
 class WorkerError(ChildProcessError):
@@ -144,6 +145,7 @@ class _LocalPool:
         (alive, self._alive), (carry_on, self._carry_on) = Pipe(duplex=False), Pipe(duplex=False)
         prepare = {"initializer": _prepare_worker, "initargs": (alive, carry_on, tasks_save)}
         self._new_executor = partial(loky.ProcessPoolExecutor, size, env=_ONE_THREAD, **prepare)
+        self._other_threads = set(threading.enumerate())
         self._start()
 
     def submit(self, task: Any) -> Future[Any]:
@@ -166,6 +168,10 @@ class _LocalPool:
         self._executor.shutdown(kill_workers=bool(unfinished))
         self._carry_on.close()
         self._alive.close()
+        # If the program ends while this thread frees loky's semaphores, loky warns of a leak.
+        for thread in set(threading.enumerate()) - self._other_threads:
+            if thread.name == _FEEDER:
+                thread.join(_FEEDER_SECONDS)
 
     def _start(self) -> None:
         self._executor = self._new_executor()

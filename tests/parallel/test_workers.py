@@ -3,9 +3,12 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import time
 from contextlib import closing
 
 import pytest
+from loky.backend.queues import Queue
 
 from kortspil.evaluation import compare, evaluate
 from kortspil.parallel import WorkerError, map_tasks
@@ -20,6 +23,20 @@ def test_endless_tasks_are_read_as_needed_and_answered_in_order():
         numbers, processes = zip(*itertools.islice(results, 50), strict=True)
     assert numbers == tuple(range(50))
     assert os.getpid() not in processes
+
+
+def test_no_thread_is_left_to_free_semaphores_while_the_program_ends(monkeypatch):
+    feed, feeders = Queue._feed, []
+
+    def feed_and_end_late(*arguments):
+        feeders.append(threading.current_thread())
+        feed(*arguments)
+        time.sleep(2)
+
+    monkeypatch.setattr(Queue, "_feed", feed_and_end_late)
+    monkeypatch.setattr("kortspil.parallel._FEEDER_SECONDS", 60)
+    assert list(map_tasks(abs, [-1, -2], workers=2)) == [1, 2]
+    assert [feeder.is_alive() for feeder in feeders] == [False]
 
 
 def test_any_number_of_workers_gives_the_same_games():
