@@ -25,8 +25,10 @@ settings.load_profile("kortspil")
 
 
 @pytest.fixture
-def run(capsys):
+def run(capsys, monkeypatch):
     """Runs the command line in this process, and returns its status, output and errors."""
+    # Or the errors would depend on which test is the first to need a kernel.
+    monkeypatch.setattr("kortspil.envs.jit.cache._announce_compiling", lambda: None)
 
     def run(*arguments):
         with pytest.raises(SystemExit) as stop:
