@@ -1,5 +1,6 @@
 """A run that is stopped at any point loses nothing, and goes on."""
 
+import json
 import os
 import shutil
 import signal
@@ -195,6 +196,25 @@ def test_a_resumed_run_notices_an_agent_with_other_weights(seat, tmp_path, monke
     assert contents(folder) == before
     model.save(agent)
     assert train("partners-quick", folder, overrides=overrides, resume=True).steps == 10
+
+
+def test_a_resumed_run_notices_other_deals_in_its_file(tmp_path):
+    def stop(*_):
+        raise RuntimeError
+
+    first, second = map(json.dumps, read_deals("pysol:1-2"))
+    config, out, deals = write_config(tmp_path), tmp_path / "run", tmp_path / "deals.json"
+    deals.write_text(first)
+    with pytest.raises(RuntimeError):
+        train(config, out, overrides={"deals": deals}, on_metrics=stop)
+    before = contents(out)
+    deals.write_text(second)
+    with pytest.raises(InputError, match=r"The deals in '.*deals\.json' have changed"):
+        train(config, out, overrides={"deals": deals}, resume=True)
+    assert contents(out) == before
+    deals.write_text(first)
+    train(config, out, overrides={"deals": deals}, resume=True)
+    assert read_summary(out).finished
 
 
 def test_init_gives_the_first_weights_and_is_not_needed_to_resume(tmp_path):

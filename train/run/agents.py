@@ -1,5 +1,7 @@
 """The agents that configs name, each read from disk once for a whole run or sweep."""
 
+import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -57,18 +59,23 @@ class RunAgents:
         return {"met": list(met), "met_unknown": unknown}
 
     def digests(self, config: Config) -> dict[str, str]:
-        """By name, those of the config's agents that have been read and have weights."""
+        """By name, those of the config's file of deals, and of its agents that have been read."""
         names = runs.agents_named(config.resolved())
         read = {name: self._resolved[name] for name in names if name in self._resolved}
-        return {name: each.weights_digest for name, each in read.items() if each.weights_digest}
+        digests = {name: each.weights_digest for name, each in read.items() if each.weights_digest}
+        if isinstance(config.deals, str) and os.path.isfile(config.deals):  # noqa: PTH113
+            with Path(config.deals).open("rb") as file:
+                digests[config.deals] = hashlib.file_digest(file, "sha256").hexdigest()
+        return digests
 
     def require_unchanged(self, config: Config, earlier: Mapping[str, str], run: Path) -> None:
         earlier = {_bare(name): digest for name, digest in earlier.items()}
         for name, digest in self.digests(config).items():
             if earlier.get(_bare(name), digest) != digest:
+                changed = f"deals in {name!r}" if name == config.deals else f"weights of {name!r}"
                 raise InputError(
-                    f"The weights of {name!r} have changed since {run} was trained with them. Put "
-                    "those back, or begin anew in another --out; `init` can take the run's weights."
+                    f"The {changed} have changed since {run} was trained with them. Put those "
+                    "back, or begin anew in another --out; `init` can take the run's weights."
                 )
 
 

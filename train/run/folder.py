@@ -63,7 +63,7 @@ class Checkpoint:
     best_win_rate: float | None = None  # On the validation set. None before the first evaluation.
     league: list[Model] = field(default_factory=list)
     metrics: list[Metrics] = field(default_factory=list)
-    agent_digests: dict[str, str] = field(default_factory=dict)  # Of their weights, by name.
+    agent_digests: dict[str, str] = field(default_factory=dict)  # See `RunAgents.digests`.
     met: list[str] | None = None  # These two are as in `Summary`.
     met_unknown: str | None = None
 
