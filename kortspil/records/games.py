@@ -11,13 +11,13 @@ from pydantic import Field, model_validator
 
 from kortspil.agents.loading import ResolvedAgent
 from kortspil.envs.arrays import Bytes
-from kortspil.envs.catalog import GYMNASIUM_IDS, PETTINGZOO_IDS, build_spec
-from kortspil.envs.core.games import Games
+from kortspil.envs.catalog import GAMES, GYMNASIUM_IDS, PETTINGZOO_IDS, build_spec
+from kortspil.envs.core.games import NO_LIMIT, Games
 from kortspil.envs.core.rng import KEY_BITS, Stream
 from kortspil.envs.core.spec import LIVE, LOST, TEAMS, TRUNCATED, WON, Position, Spec
 from kortspil.errors import InputError, quoted
 from kortspil.files import located, read_json_lines
-from kortspil.settings import Amount, Settings, known_spelling, lower_keys, lowered
+from kortspil.settings import Amount, Count, Settings, known_spelling, lower_keys, lowered
 
 VERSION = 2  # Version 1 is the same without the fields that may be left out, but for `position`.
 HUMAN = "human"
@@ -58,6 +58,7 @@ class Header(Settings):
     position: Position | None = None  # Where it starts, unless it is dealt from the seed.
     agents: list[str]  # By seat.
     repeat: _Key | None = None  # How many games of its series came before, if any did.
+    max_episode_steps: Count | None = None  # Unless it is the game's own.
     # From an evaluation.
     seat: _Key | None = None  # The evaluated agent's.
     csv_game: _Key | None = None
@@ -102,6 +103,7 @@ def header_of(
 ) -> Header:
     """The header of the game in a row. `position` is the one that it was started from, if any."""
     stream, seed, number = games.deal_of(row)
+    has_own_limit = games.limit not in (NO_LIMIT, GAMES[games.spec.game].max_episode_steps)
     return Header(
         game=games.spec.game,
         env=env_id,
@@ -111,6 +113,7 @@ def header_of(
         deal=number,
         position=position,
         agents=list(map(_as_text, agents)),
+        max_episode_steps=games.limit if has_own_limit else None,
         **more,
     )
 

@@ -208,6 +208,7 @@ def _players(header: Header) -> list[Agent | None]:
 
 def _rules_of(header: Header) -> str:
     settings = {key: value for key, value in header.spec.arguments.items() if key != "on_illegal"}
+    settings |= header.model_dump(include={"max_episode_steps"}, exclude_none=True)
     return str(env_config_for(header.env, settings, []))
 
 

@@ -202,6 +202,16 @@ def test_the_games_of_a_series_are_summed_up_by_their_place_in_it(endings, tmp_p
     ]
 
 
+def test_games_under_different_limits_on_their_moves_are_not_pooled(tmp_path, run):
+    for seed, limit in enumerate([1, 2000]):
+        play(new_session(tmp_path, "Klondike-v0", seed=seed, max_episode_steps=limit), "draw")
+    tallies = summary_of(run, tmp_path)["tallies"]
+    assert [(each["setting"], each["truncated"]) for each in tallies] == [
+        ("Klondike-v0", 0),
+        ("Klondike-v0 with max_episode_steps=1", 1),
+    ]
+
+
 def test_records_of_both_versions_are_summed_up_and_rules_are_not_pooled(tmp_path, run):
     released = json.loads((SAMPLES / "record-v1.jsonl").read_text().splitlines()[0])
     header = released | {"agents": ["human"], "stream": "training"}
