@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
-from typing import TypeVar
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, Self, TypeVar
 
 from kortspil.envs.arrays import Array
 
@@ -21,7 +22,7 @@ Result = TypeVar("Result")
 
 
 def is_worth_sharing(rows: Array) -> bool:
-    return len(rows) >= 2 * _MIN_ROWS_PER_THREAD
+    return len(rows) >= 2 * _MIN_ROWS_PER_THREAD and not _in_a_part.get()
 
 
 def share_out(
@@ -32,7 +33,7 @@ def share_out(
     if (parts := min(threads, count // least)) < 2 or _in_a_part.get():
         work(*arrays)  # Slicing would cost more than a small batch's work.
         return
-    rest = count - least  # This thread gets through that many while the others wake.
+    rest = count - least // 2  # This thread takes more, since the others must first wake.
     edges = [0, *(count - rest * later // parts for later in reversed(range(parts)))]
     in_threads(lambda ends: work(*(each[slice(*ends)] for each in arrays)), [*pairwise(edges)])
 
@@ -48,19 +49,50 @@ def in_threads(work: Callable[[Part], Result], parts: Sequence[Part]) -> list[Re
     if len(parts) == 1:
         return [work(parts[0])]
 
-    def on_part(part: Part) -> Result:
-        _in_a_part.set(True)
-        return work(part)
-
-    jobs = [_thread_pool(os.getpid()).submit(on_part, part) for part in parts[1:]]
+    idle = _idle_workers(os.getpid())
+    workers = [_Worker.one_of(idle) for _ in parts[1:]]
+    for worker, part in zip(workers, parts[1:], strict=True):
+        worker.jobs.put(partial(work, part))
     try:
-        first = copy_context().run(on_part, parts[0])
+        first = copy_context().run(_as_a_part, partial(work, parts[0]))
     finally:  # The others are waited for even after an error.
-        later = [job.result() for job in jobs]
-    return [first, *later]
+        later = [worker.answers.get() for worker in workers]
+        idle += reversed(workers)  # So that each gets the same rows, and finds them in its cache.
+    for _, error in later:
+        if error:
+            raise error
+    return [first, *(result for result, _ in later)]
+
+
+def _as_a_part(job: Callable[[], Result]) -> Result:
+    _in_a_part.set(True)
+    return job()
+
+
+class _Worker:
+    """A thread with two queues. An executor's futures would cost a batch a tenth of its speed."""
+
+    def __init__(self) -> None:
+        self.jobs: SimpleQueue[Callable[[], Any]] = SimpleQueue()
+        self.answers: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
+        Thread(target=self._serve, name="kortspil", daemon=True).start()
+
+    @classmethod
+    def one_of(cls, idle: list[Self]) -> Self:
+        try:
+            return idle.pop()
+        except IndexError:
+            return cls()
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                self.answers.put((_as_a_part(self.jobs.get()), None))
+            except BaseException as error:
+                self.answers.put((None, error))
 
 
 @cache
-def _thread_pool(_process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads do not survive a fork. It grows as it is needed."""
-    return ThreadPoolExecutor(MAX_THREADS, "kortspil")
+def _idle_workers(_process: int) -> list[_Worker]:
+    """Each process has its own, since threads do not survive a fork."""
+    return []
