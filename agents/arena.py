@@ -12,13 +12,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kortspil.agents.base import BatchAgent, Player
+from kortspil.agents.faults import AnswerError, Fault, action_from, actions_from, crash_of
 from kortspil.agents.loading import ResolvedAgent
 from kortspil.agents.seating import (
-    AnswerError,
-    BatchError,
     InstancePerSeat,
-    action_from,
-    actions_from,
     begin_games,
     instance_in,
     is_ours,
@@ -31,7 +28,7 @@ from kortspil.envs.arrays import Bytes, Flags, Ints
 from kortspil.envs.core.games import Games, checked_count
 from kortspil.envs.core.rng import Stream
 from kortspil.envs.core.spec import LIVE, TEAMS, Position, Spec
-from kortspil.envs.core.threads import share_out
+from kortspil.envs.core.threads import equal_parts, in_threads, is_worth_sharing, share_out
 from kortspil.envs.jit.kernel import kernel
 from kortspil.errors import AgentError, InputError
 
@@ -43,23 +40,6 @@ _LEAST_FOR_A_THREAD = 64  # Decisions. Fewer take less time than waking it does.
 
 Watcher = Callable[[Ints, Ints], None]
 """Is shown rows and their actions just before these are played."""
-
-
-class Fault(NamedTuple):
-    """What an agent did wrong, and where that can be seen again."""
-
-    agent: str
-    problem: str
-    stream: str
-    seed: int
-    game: int
-    move: int  # Counted from 1, over all seats.
-
-    def __str__(self) -> str:
-        return (
-            f"Agent {self.agent!r} {self.problem} at move {self.move} of "
-            f"{self.stream} game {self.game} under seed {self.seed}."
-        )
 
 
 class Matchmaking(NamedTuple):
@@ -119,10 +99,9 @@ class Arena:
         # Players know each seat of each game as a row of their own.
         self._player_rows = np.arange(self.seating.size).reshape(self.seating.shape)
         self._starts = np.ones(self.seating.size, bool)
-        self._ends = np.zeros(len(players), np.int64)
         self._blind = [_is_blind(player) for player in players]
         self._trusted = [_needs_no_checks(player, games.spec) for player in players]
-        self._threads = [games.threads if _is_thread_safe(each) else 1 for each in players]
+        self._thread_safe = [_is_thread_safe(player) for player in players]
         self._matchmaking = matchmaking
         if matchmaking:  # Now, and not when such a series is first drawn.
             every_draw = np.array([*product(*map(set, matchmaking.pools))]).T
@@ -226,7 +205,8 @@ class Arena:
                 try:
                     begin_games(player, player_rows[own], seeds[own], is_new[own])
                 except Exception as error:
-                    raise self._crash(index, player_rows[own] // seats, error) from error
+                    begun = player_rows[own] // seats
+                    raise crash_of(self.labels[index], self.games, begun, error) from error
 
     def _seat_dealt(self, rows: Ints) -> None:
         is_new = self.repeat[rows] == 0
@@ -244,9 +224,12 @@ class Arena:
 
     def play(self, rows: Ints) -> None:
         """Plays until each of these games is over or waits for the caller."""
-        outcomes, turns = self.games.outcomes, self.games.turns
-        while len(rows := self._round(rows, outcomes, turns)):
-            pass
+        threads = self.games.threads
+        if threads > 1 and all(self._thread_safe) and not self.watchers and is_worth_sharing(rows):
+            # Each thread keeps its games for many rounds, and so in its cache.
+            parts = [rows[part] for part in equal_parts(len(rows), threads, _LEAST_FOR_A_THREAD)]
+            rows = np.concatenate(in_threads(partial(self._play, _LEAST_FOR_A_THREAD), parts))
+        self._play(1, rows)
 
     def play_round(self, rows: Ints) -> Ints:
         """Plays one move in each of these games where a player is to move, and returns those."""
@@ -272,6 +255,13 @@ class Arena:
         """Whether the seat's player has not yet been asked in this game."""
         return bool(self._starts[self._player_rows[row, seat]])
 
+    def _play(self, least: int, rows: Ints) -> Ints:
+        """Plays rounds while at least so many of the games may go on, and returns those."""
+        outcomes, turns = self.games.outcomes, self.games.turns
+        while len(rows) >= least:
+            rows = self._round(rows, outcomes, turns)
+        return rows
+
     def _round(self, rows: Ints, outcomes: Bytes, turns: Bytes) -> Ints:
         games = self.games
         rows, actions = self._ask_all(rows, outcomes, turns)
@@ -286,20 +276,21 @@ class Arena:
     def _ask_all(self, rows: Ints, outcomes: Bytes, turns: Bytes) -> tuple[Ints, Ints]:
         """Those of the rows in which a player is to move, sorted by player, and their actions."""
         found, starts = np.empty((3, len(rows)), np.int64), np.empty(len(rows), bool)
+        ends = np.empty(len(self.players), np.int64)
         count = _sort_waiting(
-            outcomes, turns, self.seating, self._starts, rows, found, starts, self._ends
+            outcomes, turns, self.seating, self._starts, rows, found, starts, ends
         )
         rows, actions = found[0, :count], found[2, :count]
         first = 0
-        for index, end in enumerate(self._ends.tolist()):
+        for index, end in enumerate(ends.tolist()):
             if first < end:
                 own = slice(first, end)
                 asked = rows[own], found[1, own], starts[own], actions[own]
-                if self._threads[index] == 1:
-                    self._ask(index, *asked)
-                else:
+                if self.games.threads > 1 and self._thread_safe[index] and not self._blind[index]:
                     ask = partial(self._ask, index)
-                    share_out(ask, self._threads[index], *asked, least=_LEAST_FOR_A_THREAD)
+                    share_out(ask, self.games.threads, *asked, least=_LEAST_FOR_A_THREAD)
+                else:
+                    self._ask(index, *asked)
             first = end
         return rows, actions
 
@@ -316,39 +307,22 @@ class Arena:
                 answer = player.act_batch(observations, masks, player_rows.copy(), starts)
                 out[:] = actions_from(answer, len(rows))
         except Exception as error:
-            raise self._crash(index, rows, error) from error
+            raise crash_of(self.labels[index], self.games, rows, error) from error
 
     def _note_illegal(self, row: int, action: int) -> None:
         seat = self.games.turns[row]
-        index = self.seating[row, seat]
+        label = self.labels[self.seating[row, seat]]
         self.illegal_moves[row, seat] += 1
         try:
             action_from(action, self.games.spec.action_count)
         except AnswerError as error:
-            raise self._crash(index, np.array([row]), error) from None
+            raise crash_of(label, self.games, np.array([row]), error) from None
         if row not in self.first_illegal:
             problem = f"played the illegal move {self.games.format_move(row, action)!r}"
-            fault = self._fault(index, row, f"{problem} (action {action})")
+            fault = Fault.at_next_move(self.games, row, label, f"{problem} (action {action})")
             if self.games.spec.rules.on_illegal == "raise":
                 raise AgentError(str(fault))
             self.first_illegal[row] = fault
-
-    def _crash(self, index: int, rows: Ints, error: BaseException) -> AgentError:
-        if isinstance(error, BatchError) and error.__cause__:
-            rows, error = rows[error.indices], error.__cause__
-        if isinstance(error, AgentError):  # It could not be built.
-            return AgentError(str(error))
-        if isinstance(error, AnswerError):
-            return AgentError(f"{self._fault(index, rows[0], error.problem)} {error}")
-        problem = " ".join(f"raised {type(error).__name__}: {error}".split())
-        more = len(set(rows.tolist())) - 1
-        others = f" It was asked about {more} more games at once." if more else ""
-        return AgentError(f"{self._fault(index, rows[0], problem)}{others}")
-
-    def _fault(self, index: int, row: int, problem: str) -> Fault:
-        stream, seed, number = self.games.deal_of(row)
-        move = int(self.games.moves[row]) + 1
-        return Fault(self.labels[index], problem, stream.name.lower(), seed, number, move)
 
 
 def _is_blind(player: Player) -> bool:

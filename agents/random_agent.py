@@ -12,7 +12,7 @@ class RandomAgent(ScoredAgent):
     """Uniform over the mask."""
 
     reads_observations = False
-    knows_signs = True
+    knows_signs = is_thread_safe = True
 
     def choose(self, observations: Bytes, masks: Bytes, rows: Ints, keys: Ints) -> Ints:
         actions = np.empty(len(masks), np.int64)

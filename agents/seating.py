@@ -4,7 +4,7 @@ import io
 import pickle
 import random
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any
@@ -14,31 +14,16 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 
 from kortspil.agents.base import AGENT_SEEDS, Agent, Player, RowMemory
+from kortspil.agents.faults import BatchError, action_from, actions_from, blaming
 from kortspil.agents.loading import ResolvedAgent
 from kortspil.agents.waiting import WaitingAgent
 from kortspil.envs.arrays import Bytes, Flags, Ints
-from kortspil.envs.core.games import Games, checked_action, checked_actions
+from kortspil.envs.core.games import Games
 from kortspil.envs.core.rng import derive
 from kortspil.envs.core.spec import TEAMS, Spec
-from kortspil.errors import AgentError, InputError
+from kortspil.errors import AgentError
 
 _SEAT_DRAWS = -100  # The first counter, under a game's key, of its seats' seeds.
-
-
-class BatchError(Exception):
-    """Says at which indices of a batch an agent raised the error that caused this one."""
-
-    def __init__(self, indices: Ints) -> None:
-        super().__init__(indices)
-        self.indices = indices
-
-
-class AnswerError(InputError):
-    """What an agent gave is no action, or not one for each observation."""
-
-    def __init__(self, problem: str, cause: Exception) -> None:
-        super().__init__(cause)
-        self.problem = problem
 
 
 def seat_seeds(games: Games, rows: Ints) -> Ints:
@@ -125,7 +110,7 @@ class Delegate:
 
     def begin_games(self, rows: Ints, seeds: Ints, new_series: Flags) -> None:
         for number, indices in self._shares(rows):
-            with _blaming(indices):
+            with blaming(indices):
                 begin_games(self.player(number), rows[indices], seeds[indices], new_series[indices])
 
     def act_batch(self, observations: Bytes, masks: Bytes, rows: Ints, starts: Flags) -> Ints:
@@ -133,7 +118,7 @@ class Delegate:
         for number, indices in self._shares(rows):
             # Copies, since a view would lead back to the other seats' observations.
             share = observations[indices], masks[indices], rows[indices], starts[indices]
-            with _blaming(indices):
+            with blaming(indices):
                 actions[indices] = actions_from(self.player(number).act_batch(*share), len(indices))
         return actions
 
@@ -250,7 +235,7 @@ class InstancePerGame:
     def begin_series(self, rows: Ints) -> None:
         for index, row in enumerate(rows.tolist()):
             self._instances.pop(row, None)
-            with _blaming(np.array([index])):
+            with blaming(np.array([index])):
                 self.instance(row)
 
     def act_batch(self, observations: Bytes, masks: Bytes, rows: Ints, starts: Flags) -> Ints:
@@ -272,27 +257,3 @@ class InstancePerGame:
             spare = derive(self._seed, row) % AGENT_SEEDS
             self._instances[row] = self._build(self._seeds.get(row, spare))
         return self._instances[row]
-
-
-def action_from(answer: Any, count: int) -> int:
-    try:
-        return checked_action(answer, count)
-    except InputError as error:
-        raise AnswerError("gave no action", error) from None
-
-
-def actions_from(answer: Any, count: int) -> Ints:
-    try:
-        return checked_actions(answer, count)
-    except ValueError as error:
-        raise AnswerError("gave no actions", error) from None
-
-
-@contextmanager
-def _blaming(indices: Ints) -> Iterator[None]:
-    try:
-        yield
-    except BatchError as error:
-        raise BatchError(indices[error.indices]) from error.__cause__
-    except Exception as error:
-        raise BatchError(indices) from error

@@ -13,11 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from kortspil.agents.arena import Arena
 from kortspil.agents.base import Player
+from kortspil.agents.faults import AnswerError, BatchError
 from kortspil.agents.loading import ResolvedAgent
 from kortspil.agents.partners.relabelling import Relabelled
 from kortspil.agents.seating import (
-    AnswerError,
-    BatchError,
     Delegate,
     InstancePerGame,
     seated,

@@ -261,7 +261,13 @@ def test_a_truncated_game_gives_its_last_observation_and_state():
 
 
 @pytest.mark.parametrize(
-    ("env_id", "partner"), [(SHORT, "heuristic"), ("PartnersSignsSeat-v0", "signs-v0-train")]
+    ("env_id", "partner"),
+    [
+        (SHORT, "random"),
+        (SHORT, "heuristic"),
+        (SHORT, ["heuristic", "ppo"]),  # Only the first may be asked in several threads.
+        ("PartnersSignsSeat-v0", "signs-v0-train"),
+    ],
 )
 def test_threads_serve_the_built_in_agents_and_change_no_game(env_id, partner, monkeypatch):
     one, two = (gym.make_vec(env_id, 600, threads=count, partner=partner) for count in (1, 2))
