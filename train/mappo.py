@@ -6,12 +6,10 @@ A row is one seat of one game, and has a trajectory of its own.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-import psutil
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -21,19 +19,20 @@ from kortspil.agents.features import unseen_cards
 from kortspil.agents.mappo import Architecture
 from kortspil.envs.arrays import Array, Bytes, Flags, Floats, Ints
 from kortspil.envs.core.threads import equal_parts, in_threads
-from kortspil.errors import AgentError, InputError, is_out_of_memory, quoted
+from kortspil.errors import AgentError, InputError, is_out_of_memory
 from kortspil.settings import Amount, Count, Schedule, Share
 from kortspil.train import Task
 from kortspil.train.logits import draw_moves, legal_log_softmax
 from kortspil.train.mappo_models import build_network, load_model, model_kind
 from kortspil.train.mappo_network import ActorCritic, CardNetwork, Inputs, RawNetwork
-from kortspil.train.mappo_rollout import (
-    Decisions,
-    Rollout,
-    SeriesSoFar,
-    begins_of,
+from kortspil.train.mappo_rollout import Decisions, Rollout, SeriesSoFar, begins_of, split
+from kortspil.train.networks.device import (
+    array,
+    autocast,
+    checked_device,
+    free_memory,
     on_device,
-    split,
+    tensors,
 )
 from kortspil.train.networks.sparse import SparseRows
 
@@ -43,6 +42,7 @@ __all__ = ["Mappo", "Options"]
 GAME_DEFAULTS = {"partners": {"critic": "state", "gamma": 0.98, "gae_lambda": 0.8}}
 BATCH_SHARE = 0.7  # The learner waits until it is to move in this share of the games.
 LEAST_FOR_A_THREAD = 128  # Decisions. With fewer, the threads would queue for Python.
+MOST_THREADS_ON_A_GPU = 4  # Each launches the whole network, for which they queue as well.
 SHUFFLED_TOGETHER = 16  # Neighbours in a rollout are of different games, and quick to fetch.
 EPSILON = 1e-8
 
@@ -86,10 +86,12 @@ class Mappo:
         self.modules = nn.ModuleList(self.networks).to(self.device)
         self.optimizer = torch.optim.Adam(self.modules.parameters(), eps=1e-5, fused=True)
         self.reads_series = getattr(self.networks[0], "series_memory", None) is not None
-        # Threads gain more from a part of each batch than from a part of each small operation. But
-        # a user's network need not be safe to run in several at once.
+        # Threads gain more from a part of each batch than from a part of each small operation, and
+        # one prepares its part while another waits for a GPU. But a user's network need not be safe
+        # to run in several at once.
         is_ours = type(self.networks[0]) in (CardNetwork, RawNetwork)
-        self.threads = task.threads if is_ours and self.device.type == "cpu" else 1
+        threads = task.threads if self.on_cpu else min(task.threads, MOST_THREADS_ON_A_GPU)
+        self.threads = threads if is_ours else 1
         self.table = task.table(self)
 
         rows = task.n_envs * task.spec.seats
@@ -108,7 +110,7 @@ class Mappo:
         metrics: dict[str, list[float]] = defaultdict(list)
         progress, torch_threads = self.steps / self.task.steps, torch.get_num_threads()
         try:
-            torch.set_num_threads(1 if self.threads > 1 else torch_threads)
+            torch.set_num_threads(self.task.threads // self.threads)
             self.modules.eval()
             for _ in range(self.options.n_steps):
                 metrics["win_rate"] += self.play_round().tolist()
@@ -163,7 +165,7 @@ class Mappo:
         states = self.table.state(rows) if reads_state else observations[:, :0]
         arrays = network.read(observations, masks)
         inputs, unseen = self.inputs(network, arrays), self.unseen(states, len(rows))
-        with self.autocast():
+        with autocast(self.device, self.options.precision):
             before, after = self.remember(network, inputs, rows, keep=True)
             logits, values = network.logits(inputs, after), network.values(inputs, after, unseen)
         # This is the only time in a step that the games wait for the device.
@@ -178,7 +180,7 @@ class Mappo:
     def inputs(self, network: ActorCritic, arrays: Inputs) -> Inputs:
         inputs = Inputs._make(map(self.tensor, arrays))
         # A subclass may do anything with the features, so it is given them as tensors.
-        if type(network) is CardNetwork and self.device.type == "cpu":
+        if type(network) is CardNetwork and self.on_cpu:
             positions, moves = SparseRows.of(arrays.positions), SparseRows.of(arrays.moves)
             return inputs._replace(positions=positions, moves=moves)
         return inputs
@@ -267,10 +269,10 @@ class Mappo:
             shares = torch.autograd.grad(loss, parameters, materialize_grads=True)
             return {name: each.detach() for name, each in terms.items()}, shares
 
-        history = []
+        history, threads = [], self.threads if self.on_cpu else 1
         for _ in range(options.n_epochs):
             for minibatch in self.minibatches(sequences, np.flatnonzero(is_ready)):
-                parts = split(minibatch, sequences, self.threads, LEAST_FOR_A_THREAD)
+                parts = split(minibatch, sequences, threads, LEAST_FOR_A_THREAD)
                 terms, shares = zip(*in_threads(partial(gradients, minibatch), parts), strict=True)
                 for weights, *own in zip(parameters, *shares, strict=True):
                     weights.grad = sum(own, torch.zeros_like(weights))
@@ -302,7 +304,7 @@ class Mappo:
     ) -> dict[str, Tensor]:
         """`gains` are the advantages, normalised over the minibatch."""
         inputs, terms = batch.inputs, {}
-        with self.autocast():
+        with autocast(self.device, self.options.precision):
             memories = network.remember(inputs, batch.memories, begins)
             logits = network.logits(inputs, memories)
             values = network.values(inputs, memories, batch.unseen).float()
@@ -323,16 +325,12 @@ class Mappo:
 
     # The device.
 
+    @property
+    def on_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
     def tensor(self, values: Array) -> Tensor:
         return on_device(values, self.device)
-
-    def autocast(self) -> AbstractContextManager[object]:
-        precision = self.options.precision
-        if precision == "auto" and self.device.type == "cuda":
-            precision = "bfloat16" if torch.cuda.is_bf16_supported(False) else "float32"
-        if precision != "bfloat16":
-            return nullcontext()
-        return torch.autocast(self.device.type, torch.bfloat16)
 
     def require_room_for(self, decisions: int) -> None:
         """Asks beforehand, since the system kills a process that uses up the memory."""
@@ -340,11 +338,7 @@ class Mappo:
         sample = self.networks[0].read(*games.observe(games.rows[:64]))
         size = sum(part.nbytes for part in sample) / len(sample.counts)
         needed = decisions * (size + self.options.memory * torch.float32.itemsize)
-        on_gpu = self.device.type == "cuda"
-        free = (
-            torch.cuda.mem_get_info(self.device)[0] if on_gpu else psutil.virtual_memory().available
-        )
-        if needed > free:
+        if needed > free_memory(self.device):
             raise self.too_large(f"A rollout needs {needed / 1e9:,.0f} GB, which does not fit")
 
     def too_large(self, problem: str) -> InputError:
@@ -396,23 +390,3 @@ def own_policies(task: Task) -> list[int]:
         else:
             policy_of_seat.append(policy_of_seat[seat - 1 if is_opponent else 0])
     return policy_of_seat
-
-
-def checked_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    try:
-        probe = torch.zeros(1, device=name)
-        probe.tolist()
-    except (AssertionError, ImportError, RuntimeError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(f"options.device: PyTorch cannot use {quoted(name)}: {reason}") from None
-    return probe.device
-
-
-def array(values: Tensor) -> Array:
-    return values.numpy(force=True)
-
-
-def tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
-    return {name: torch.tensor(values).contiguous() for name, values in arrays.items()}

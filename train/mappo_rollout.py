@@ -10,10 +10,11 @@ from kortspil.envs.arrays import Array, Flags, Floats, Ints
 from kortspil.envs.core.threads import equal_parts
 from kortspil.envs.jit.kernel import kernel
 from kortspil.train.mappo_network import ActorCritic, Inputs
+from kortspil.train.networks.device import array, on_device
 from kortspil.train.networks.layers import ranges
 from kortspil.train.networks.sparse import SparseBuffer, SparseRows, with_room_for
 
-__all__ = ["Decisions", "Rollout", "SeriesSoFar", "begins_of", "on_device", "split"]
+__all__ = ["Decisions", "Rollout", "SeriesSoFar", "begins_of", "split"]
 
 # In place of an index: a decision whose seat has not decided again yet, and one that was its last.
 _PENDING, _LAST = -1, -2
@@ -87,7 +88,7 @@ class Rollout:
     def advantages(self, gamma: float, gae_lambda: float) -> Floats:
         """By GAE, along each seat's own decisions. A decision without a return gets 0."""
         advantages = np.zeros(self._size, np.float32)
-        values = self._buffers[-1].values[: self._size].cpu().numpy()
+        values = array(self._buffers[-1].values[: self._size])
         _estimate(self._steps, values, float(gamma), float(gae_lambda), advantages)
         return advantages
 
@@ -163,6 +164,8 @@ def _estimate(steps: Array, values: Floats, gamma: float, decay: float, out: Flo
 
 def split(indices: Ints, sequences: Ints, count: int, least: int = 1) -> list[Ints]:
     """Into at most `count` parts of about equal size, without cutting a sequence."""
+    if count <= 1:
+        return [indices]
     firsts = np.flatnonzero(begins_of(sequences[indices]))
     wanted = [part.start for part in equal_parts(len(indices), count, least)]
     return np.split(indices, np.unique(firsts[firsts.searchsorted(wanted, "right") - 1])[1:])
@@ -197,10 +200,3 @@ class SeriesSoFar:
         """Begins a new series in these rows."""
         for row in rows.tolist():
             self._positions.pop(row, None)
-
-
-def on_device(values: Array, device: torch.device) -> Tensor:
-    """An array as a tensor. It goes to a GPU through pinned memory, without waiting for that."""
-    if device.type == "cuda":
-        return torch.as_tensor(values).pin_memory().to(device, non_blocking=True)
-    return torch.as_tensor(values, device=device)

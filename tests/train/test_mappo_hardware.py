@@ -1,6 +1,7 @@
 """How mappo uses threads, memory and devices."""
 
 import pickle
+from collections import defaultdict
 from threading import get_ident
 
 import numpy as np
@@ -84,6 +85,22 @@ def test_two_threads_learn_what_one_does(options, monkeypatch):
     # Adam's first moments hold the gradients.
     moments = (each.optimizer.state_dict()["state"] for each in (one, two))
     torch.testing.assert_close(*moments, atol=1e-6, rtol=1e-3)
+
+
+def test_beside_a_gpu_a_few_threads_share_each_round_and_one_learns(monkeypatch):
+    monkeypatch.setattr(mappo, "LEAST_FOR_A_THREAD", 1)
+    one = shaken(new_learner(batch_size=999)).learn()
+    monkeypatch.setattr(mappo.Mappo, "on_cpu", False)
+    learner, used = shaken(new_learner(threads=8, batch_size=999)), defaultdict(set)
+    logits = learner.networks[0].logits
+
+    def watched(*arguments):
+        used[torch.is_grad_enabled()].add(get_ident())
+        return logits(*arguments)
+
+    monkeypatch.setattr(learner.networks[0], "logits", watched)
+    assert learner.learn() == pytest.approx(one, abs=1e-5)
+    assert (len(used[False]), len(used[True])) == (mappo.MOST_THREADS_ON_A_GPU, 1)
 
 
 def test_a_users_network_runs_in_one_thread_at_a_time():
