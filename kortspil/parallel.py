@@ -38,6 +38,8 @@ PATIENCE_SECONDS = 300.0  # With a cluster that has no CPU, in which one may yet
 
 _TASKS_AHEAD = 2 * MAX_WORKERS  # Keeps workers busy behind one slow task, and memory bounded.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+# Or loky takes a worker that has loaded PyTorch to be leaking, restarts it and warns.
+_WORKER_ENV = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": str(sys.maxsize)}
 _POLL_SECONDS, _CONNECT_SECONDS, _SAVING_SECONDS = 2.0, 10.0, 60.0
 _FEEDER, _FEEDER_SECONDS = "QueueFeederThread", 1.0  # It never ends if a killed worker blocks it.
 
@@ -144,7 +146,7 @@ class _LocalPool:
         self._function = function
         (alive, self._alive), (carry_on, self._carry_on) = Pipe(duplex=False), Pipe(duplex=False)
         prepare = {"initializer": _prepare_worker, "initargs": (alive, carry_on, tasks_save)}
-        self._new_executor = partial(loky.ProcessPoolExecutor, size, env=_ONE_THREAD, **prepare)
+        self._new_executor = partial(loky.ProcessPoolExecutor, size, env=_WORKER_ENV, **prepare)
         self._other_threads = set(threading.enumerate())
         self._start()
 

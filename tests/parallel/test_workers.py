@@ -39,6 +39,17 @@ def test_no_thread_is_left_to_free_semaphores_while_the_program_ends(monkeypatch
     assert [feeder.is_alive() for feeder in feeders] == [False]
 
 
+@pytest.mark.slow
+def test_a_worker_that_loads_something_large_is_not_taken_to_leak():
+    def load_later(number):
+        if number >= 2:  # Loky compares with the size after a worker's first task.
+            sys.loaded = vars(sys).get("loaded") or b"1" * 400_000_000
+        time.sleep(1.1)  # It looks once a second.
+        return os.getpid()
+
+    assert len(set(map_tasks(load_later, range(6), workers=2))) <= 2
+
+
 def test_any_number_of_workers_gives_the_same_games():
     agents = [named(name) for name in ("Counting", "OwnChance", "SharedChance")]
     agents += ["greedy", users_agents.OwnChance(seed=1)]
