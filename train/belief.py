@@ -36,6 +36,7 @@ from kortspil.envs.arrays import Array, Bytes
 from kortspil.envs.partners.actions import SIGNS
 from kortspil.envs.partners.state import CARDS, HAND, MOST_SIGNS
 from kortspil.errors import InputError, unknown
+from kortspil.train.networks.device import arrays_of, tensors
 from kortspil.train.task import Task
 from kortspil.train.value.learner import AfterstateLearner, Rate, RateOptions, take_over
 from kortspil.train.value.optimizer import AdamOptions, Optimizer, ReplayAdam
@@ -189,8 +190,7 @@ class Belief(AfterstateLearner[Options]):
     def _model(self, kind: str) -> Model:
         weights = to_weights(self.network, self.met)
         weights |= {"opening": self.opening.copy(), "code": self._code()}
-        for name, values in self.listener.state_dict().items():
-            weights[f"listener.{name}"] = values.numpy().copy()
+        weights |= arrays_of(self.listener.state_dict(prefix="listener."))
         options = self.options
         return self.task.model(kind, weights, listener=options.listener, network=options.network)
 
@@ -221,8 +221,7 @@ class NetworkAgent(BeliefAgent):
     def build_listener(self) -> Listener:
         details = self.model.manifest.details
         network = _build_listener(details["listener"], details["network"])
-        weights = listener_weights(self.model)
-        network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+        network.load_state_dict(tensors(listener_weights(self.model)))
         return _played(network)
 
 

@@ -28,6 +28,7 @@ from kortspil.train.mappo_network import ActorCritic, CardNetwork, Inputs, RawNe
 from kortspil.train.mappo_rollout import Decisions, Rollout, SeriesSoFar, begins_of, split
 from kortspil.train.networks.device import (
     array,
+    arrays_of,
     autocast,
     checked_device,
     free_memory,
@@ -355,10 +356,9 @@ class Mappo:
             load_model(network, model, seat=self.policies.tolist().index(policy))
 
     def model(self) -> Model:
-        weights = {name: array(each).copy() for name, each in self.modules.state_dict().items()}
         return self.task.model(
             model_kind(self.options),
-            weights,
+            arrays_of(self.modules.state_dict()),
             policy_of_seat=self.policies[: self.task.spec.seats].tolist(),
             learnt_on_series=self.task.repeats > 1,
             **self.options.model_dump(include=set(Architecture.model_fields)),
@@ -366,10 +366,8 @@ class Mappo:
 
     def state(self) -> Any:
         # As arrays, so that a run can go on where its device is missing.
-        moments = {
-            index: {name: array(each).copy() for name, each in state.items()}
-            for index, state in self.optimizer.state_dict()["state"].items()
-        }
+        states = self.optimizer.state_dict()["state"]
+        moments = {index: arrays_of(state) for index, state in states.items()}
         return self.steps, self.model().weights, moments
 
     def restore(self, state: Any) -> None:

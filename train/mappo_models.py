@@ -29,6 +29,7 @@ from kortspil.envs.core.spec import Spec
 from kortspil.errors import InputError, quoted, unknown
 from kortspil.train.mappo_network import ActorCritic, CardNetwork, RawNetwork
 from kortspil.train.mappo_rollout import SeriesSoFar
+from kortspil.train.networks.device import arrays_of, tensors
 
 __all__ = ["build_network", "load_model", "model_kind"]
 
@@ -80,7 +81,7 @@ def load_model(network: ActorCritic, model: Model, seat: int) -> None:
         )
     require_actor(stored, stored.policy, "relu", q_values=False)
     weights = weights_of(model, policies_in(model, network.spec)[seat])
-    fresh = {name: each.cpu().numpy() for name, each in network.state_dict().items()}
+    fresh = arrays_of(network.state_dict())
 
     anew = _modules(fresh) - _modules(weights)
     critics = [(each.critic, each.critic_layers) for each in (stored, wanted)]
@@ -169,7 +170,7 @@ class NetworkAgent(PolicyAgent):
         network = build_network(self.rated_spec, self.details).eval()
         weights = weights_of(self.model, policy)
         try:
-            network.load_state_dict({name: torch.tensor(each) for name, each in weights.items()})
+            network.load_state_dict(tensors(weights))
         except RuntimeError as error:
             raise InputError(f"This model does not fit the network it names: {error}") from None
         return network

@@ -37,6 +37,7 @@ from kortspil.errors import InputError, unknown
 from kortspil.evaluation.behaviour import TALLY, tally_each
 from kortspil.settings import Count, Schedule, Settings, Share, check_options
 from kortspil.train.mappo_models import load_weights, make_contiguous, require_actor
+from kortspil.train.networks.device import arrays_of
 from kortspil.train.sb3 import CardPolicy, GamesVecEnv
 from kortspil.train.task import Task
 
@@ -143,13 +144,13 @@ class Sb3Learner:
 
     def model(self) -> Model:
         if sort := self._dense_sort():
-            weights = _arrays(self._dense_layers())
+            weights = arrays_of(self._dense_layers().state_dict())
             return self._task.model(LAYERS_KIND, weights, **sort.model_dump())
         policy = self.sb3.policy
         name = f"{type(policy).__module__}:{type(policy).__qualname__}"
         details = {"policy": self._policy_name or name, "policy_kwargs": self._policy_kwargs}
         return self._task.model(
-            SB3_KIND, _arrays(policy), direct_moves=self._direct_moves, **details
+            SB3_KIND, arrays_of(policy.state_dict()), direct_moves=self._direct_moves, **details
         )
 
     def state(self) -> Any:
@@ -322,7 +323,3 @@ class _FinishedGames(BaseCallback):
 
 def _constant(value: float) -> Callable[[float], float]:
     return lambda _: value
-
-
-def _arrays(module: nn.Module) -> dict[str, Any]:
-    return {name: values.cpu().numpy().copy() for name, values in module.state_dict().items()}

@@ -1,5 +1,6 @@
 """The device of a learner in PyTorch, and how arrays go there and back."""
 
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 
 import psutil
@@ -9,7 +10,15 @@ from torch import Tensor
 from kortspil.envs.arrays import Array
 from kortspil.errors import InputError, quoted
 
-__all__ = ["array", "autocast", "checked_device", "free_memory", "on_device", "tensors"]
+__all__ = [
+    "array",
+    "arrays_of",
+    "autocast",
+    "checked_device",
+    "free_memory",
+    "on_device",
+    "tensors",
+]
 
 
 def checked_device(name: str) -> torch.device:
@@ -50,6 +59,11 @@ def array(values: Tensor) -> Array:
     return values.numpy(force=True)
 
 
-def tensors(arrays: dict[str, Array]) -> dict[str, Tensor]:
+def arrays_of(state: Mapping[str, Tensor]) -> dict[str, Array]:
+    """Copies to store, such as of a `state_dict()`."""
+    return {name: array(values).copy() for name, values in state.items()}
+
+
+def tensors(arrays: Mapping[str, Array]) -> dict[str, Tensor]:
     """Copies of stored arrays, in C order."""
     return {name: torch.tensor(values).contiguous() for name, values in arrays.items()}
